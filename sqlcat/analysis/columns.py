@@ -11,11 +11,11 @@ from sqlcat.analysis.outcome import Outcome
 from sqlcat.analysis.scans import Row
 from sqlcat.analysis.summary import Bin, ColumnProfile, LabelCount, Numbers, Overlap, Spread
 from sqlcat.analysis.tallies import EXAMPLES, Grouping, Tally, tally
-from sqlcat.encoders.trees import Node, sql
-from sqlcat.engines.sources import Source
 from sqlcat.errors import SqlcatError
+from sqlcat.io.sources import Source
 from sqlcat.sql.labels import Label
 from sqlcat.sql.relation import ColumnType
+from sqlcat.sql.trees import Node, sql
 
 _BINS = 20
 _REACH = 3  # standard deviations; the end bins take what lies beyond

@@ -7,21 +7,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from sqlcat import limits, plan, progress
+from sqlcat import limits, progress
 from sqlcat.analysis import scans, wording
 from sqlcat.analysis.summary import Table
 from sqlcat.encoders import OneHot
 from sqlcat.encoders.base import Labels
 from sqlcat.encoders.formula import ROWS
-from sqlcat.encoders.trees import column, sql
-from sqlcat.engines.read_options import ReadOptions
-from sqlcat.engines.sources import Source, open_source
 from sqlcat.errors import SqlcatError, quoted
-from sqlcat.fit import Fit
+from sqlcat.fit import plan
+from sqlcat.fit.fitted import Fit
+from sqlcat.io.read_options import ReadOptions
+from sqlcat.io.sources import Source, open_source
 from sqlcat.sql import statistics
 from sqlcat.sql.query import passed, select
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.training import Training
+from sqlcat.sql.trees import column, sql
 from sqlcat.sql.units import Unit
 
 if TYPE_CHECKING:

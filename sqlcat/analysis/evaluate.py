@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 from sqlcat import progress
 from sqlcat.analysis.evaluation import Comparison, Evaluation, Metric, Score
 from sqlcat.analysis.outcome import read_target
-from sqlcat.engines.read_options import ReadOptions
-from sqlcat.engines.sources import open_source
 from sqlcat.errors import SqlcatError, listing, quoted
-from sqlcat.options import Feature
-from sqlcat.spec import Spec
+from sqlcat.fit.unfitted import Spec
+from sqlcat.io.read_options import ReadOptions
+from sqlcat.io.sources import open_source
+from sqlcat.spec.options import Feature
 from sqlcat.sql.keep import training_only
 
 if TYPE_CHECKING:

@@ -10,12 +10,12 @@ from sklearn import model_selection
 
 from sqlcat.analysis.evaluation import Task
 from sqlcat.analysis.row_sample import by_position, drawn, numbered, over_rows
-from sqlcat.encoders.trees import Node, all_of, case, flag, literal, sql
-from sqlcat.engines.sources import Source
 from sqlcat.errors import SqlcatError, quoted
-from sqlcat.options import FoldColumn, Options
+from sqlcat.fit.survey import survey
+from sqlcat.io.sources import Source
+from sqlcat.spec.options import FoldColumn, Options
 from sqlcat.sql.reader import Reader
-from sqlcat.survey import survey
+from sqlcat.sql.trees import Node, all_of, case, flag, literal, sql
 
 Array: TypeAlias = NDArray[Any]
 Split: TypeAlias = tuple[Array, Array]

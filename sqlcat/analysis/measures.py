@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 from sqlcat.analysis import scans
 from sqlcat.analysis.summary import Numbers
-from sqlcat.encoders.trees import Node, cast, column, sql
 from sqlcat.engines.duck import DuckDB
-from sqlcat.engines.sources import Source
+from sqlcat.io.sources import Source
 from sqlcat.sql.query import Ctes, select, subquery
 from sqlcat.sql.relation import ColumnType
+from sqlcat.sql.trees import Node, cast, column, sql
 
 _BATCH = 200  # PostgreSQL selects at most 1,664 values
 UNGROUPED: tuple[ColumnType, ...] = ("integer", "float", "date", "timestamp", "nested")

@@ -11,8 +11,8 @@ from sqlcat.sql.units import Unit
 
 if TYPE_CHECKING:
     from sqlcat.analysis.drift import Check
-    from sqlcat.fit import Fit
-    from sqlcat.spec import Spec
+    from sqlcat.fit.fitted import Fit
+    from sqlcat.fit.unfitted import Spec
 
 _FEATURES = 100
 _CATEGORIES = 10

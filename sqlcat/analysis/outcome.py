@@ -4,20 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlcat import limits, plan
+from sqlcat import limits
 from sqlcat.analysis import scans
 from sqlcat.analysis.summary import Spread, TargetProfile
 from sqlcat.encoders import Quantile, Target
 from sqlcat.encoders.formula import Setting
-from sqlcat.encoders.trees import Node, column, sql
-from sqlcat.engines.sources import Source
 from sqlcat.errors import SqlcatError, quoted
-from sqlcat.options import Feature, Options, TargetColumn
+from sqlcat.fit import plan
+from sqlcat.fit.survey import survey
+from sqlcat.io.sources import Source
+from sqlcat.spec.options import Feature, Options, TargetColumn
 from sqlcat.sql.learned import Learned
 from sqlcat.sql.query import Ctes, select
 from sqlcat.sql.reader import TRUTH_WORDS, Reader
 from sqlcat.sql.relation import Relation
-from sqlcat.survey import survey
+from sqlcat.sql.trees import Node, column, sql
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 

@@ -10,9 +10,9 @@ from sqlcat.analysis import scans
 from sqlcat.analysis.outcome import Outcome
 from sqlcat.analysis.scans import Row
 from sqlcat.analysis.summary import Correlations, Redundancy
-from sqlcat.encoders.trees import Node, column, sql
-from sqlcat.engines.sources import Source
+from sqlcat.io.sources import Source
 from sqlcat.sql.query import Ctes, cross_join, over, passed, select
+from sqlcat.sql.trees import Node, column, sql
 
 REDUNDANT = 0.9
 _EVIDENCE = 20  # the fewest rows from which a pair is judged

@@ -9,11 +9,11 @@ from sqlcat.analysis import pairs, row_sample, scans
 from sqlcat.analysis.columns import describe_columns
 from sqlcat.analysis.outcome import Outcome, outcome_of, quantiles, read_target
 from sqlcat.analysis.summary import ColumnProfile, Profile, Table
-from sqlcat.encoders.trees import Node
-from sqlcat.engines.read_options import ReadOptions
-from sqlcat.engines.sources import Source, open_source, source_on
 from sqlcat.errors import SqlcatError, quoted
-from sqlcat.options import TargetColumn
+from sqlcat.io.read_options import ReadOptions
+from sqlcat.io.sources import Source, open_source, source_on
+from sqlcat.spec.options import TargetColumn
+from sqlcat.sql.trees import Node
 
 LEAK = 0.9
 MOST_TOP = 1_000

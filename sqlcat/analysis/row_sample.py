@@ -7,10 +7,9 @@ from sqlglot import exp
 
 from sqlcat.encoders import Count
 from sqlcat.encoders.formula import Setting
-from sqlcat.encoders.trees import Node, sql
 from sqlcat.engines.duck import DuckDB
-from sqlcat.engines.sources import Source
-from sqlcat.options import Feature, Options
+from sqlcat.io.sources import Source
+from sqlcat.spec.options import Feature, Options
 from sqlcat.sql import folds
 from sqlcat.sql.labels import Label
 from sqlcat.sql.learned import Learned
@@ -18,6 +17,7 @@ from sqlcat.sql.names import Namer
 from sqlcat.sql.query import Ctes, named, over, select, subquery, table
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.relation import SOURCE, Relation
+from sqlcat.sql.trees import Node, sql
 
 # A prime, so that being in the sample says nothing of a row's fold.
 _BUCKETS = 1_000_003

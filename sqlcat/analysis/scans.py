@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
-from sqlcat.encoders.trees import Node, case, cast, column, literal, sql
-from sqlcat.engines.sources import Source
 from sqlcat.errors import quoted
+from sqlcat.io.sources import Source
 from sqlcat.sql.labels import Label, read_label, without_nan
 from sqlcat.sql.query import Ctes, select, subquery, table, union_all
 from sqlcat.sql.relation import SOURCE, ColumnType, Relation
+from sqlcat.sql.trees import Node, case, cast, column, literal, sql
 
 T = TypeVar("T")
 Row = dict[str, Any]

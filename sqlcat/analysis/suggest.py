@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlcat import limits, plan, progress
+from sqlcat import limits, progress
 from sqlcat.analysis import pairs, row_sample, scans
 from sqlcat.analysis.kinds import FEW
 from sqlcat.analysis.outcome import read_target
@@ -14,11 +14,12 @@ from sqlcat.analysis.suggest_rules import MOST_FLAGS, Choice, Rules, cycles_of, 
 from sqlcat.analysis.suggest_trials import TREE_ENCODERS
 from sqlcat.analysis.suggestion import Advice, ModelKind, Suggestion
 from sqlcat.analysis.summary import ColumnProfile, Profile
-from sqlcat.encoders.trees import sql
-from sqlcat.engines.read_options import ReadOptions
-from sqlcat.engines.sources import Source, open_source
 from sqlcat.errors import SqlcatError, listing, nearest, quoted
+from sqlcat.fit import plan
+from sqlcat.io.read_options import ReadOptions
+from sqlcat.io.sources import Source, open_source
 from sqlcat.model import as_list
+from sqlcat.sql.trees import sql
 
 _WIDTH = limits.OUTPUT_COLUMNS * 3 // 4  # for the columns' own features; the rest is for crosses
 _FINE_FOLDS = 10

@@ -14,10 +14,10 @@ from sqlcat.analysis.suggest_trials import Gain, Trials
 from sqlcat.analysis.suggestion import Search
 from sqlcat.analysis.summary import ColumnProfile, Profile, TargetProfile
 from sqlcat.encoders import Fill, Target
-from sqlcat.encoders.trees import sql
-from sqlcat.engines.sources import Source
 from sqlcat.errors import quoted
-from sqlcat.options import Feature, Options, TargetColumn
+from sqlcat.io.sources import Source
+from sqlcat.spec.options import Feature, Options, TargetColumn
+from sqlcat.sql.trees import sql
 
 _COLUMNS = 24  # of each sort, strongest first, unless the budget can pair more
 _PREFIXED_COLUMNS = 10

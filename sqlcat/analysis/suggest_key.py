@@ -7,9 +7,9 @@ from itertools import combinations
 from sqlcat import limits
 from sqlcat.analysis import row_sample, scans
 from sqlcat.analysis.summary import ColumnProfile, Profile
-from sqlcat.encoders.trees import sql
-from sqlcat.engines.sources import Source
+from sqlcat.io.sources import Source
 from sqlcat.sql.query import Ctes, select
+from sqlcat.sql.trees import sql
 
 _PAIRS = 12
 _SAMPLE = 20_000

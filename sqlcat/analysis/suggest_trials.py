@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sqlcat import plan
 from sqlcat.analysis.row_sample import key_hash, over_rows, stored
-from sqlcat.encoders.trees import Node, column, joined, sql
-from sqlcat.engines.sources import Source
-from sqlcat.learn import Learner
-from sqlcat.options import Feature, Options, TargetColumn
+from sqlcat.fit import plan
+from sqlcat.fit.learn import Learner
+from sqlcat.fit.survey import survey
+from sqlcat.io.sources import Source
+from sqlcat.spec.options import Feature, Options, TargetColumn
 from sqlcat.sql.apply import encode_query
 from sqlcat.sql.encoding import Encoding, Request
 from sqlcat.sql.learned import Mapping as LearnedMapping
@@ -25,8 +25,8 @@ from sqlcat.sql.outputs import generated_columns
 from sqlcat.sql.query import select
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.relation import ColumnType, Relation
+from sqlcat.sql.trees import Node, column, joined, sql
 from sqlcat.sql.units import units_of
-from sqlcat.survey import survey
 
 # The pseudo-count is the same in every fold. With `auto` it varies, and so does the order of
 # the values, which costs trees more than the better shrinkage gains.

@@ -6,7 +6,7 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import PrivateAttr
 
-from sqlcat.spec import Spec
+from sqlcat.fit.unfitted import Spec
 
 ModelKind: TypeAlias = Literal["tree", "linear"]
 

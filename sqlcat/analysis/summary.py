@@ -5,8 +5,8 @@ import os
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeAlias
 
-from sqlcat.disk import write_text
 from sqlcat.errors import SqlcatError, nearest, quoted
+from sqlcat.io.disk import write_text
 from sqlcat.sql.names import Columns
 from sqlcat.sql.relation import ColumnType
 

@@ -15,12 +15,12 @@ from sqlcat.analysis.scans import Row
 from sqlcat.analysis.summary import RARE_SHARE
 from sqlcat.encoders.formula import Leaf, Moments, Setting, Sum, Term, inline, overall
 from sqlcat.encoders.smoothing import trust
-from sqlcat.encoders.trees import Node, any_of, cast, column, joined, literal, sql
-from sqlcat.engines.sources import Source
+from sqlcat.io.sources import Source
 from sqlcat.sql.labels import Label
 from sqlcat.sql.mapping import expand, summand, write
 from sqlcat.sql.query import Ctes, Layers, cross_join, descending, over, passed, select, union_all
 from sqlcat.sql.training import aggregate
+from sqlcat.sql.trees import Node, any_of, cast, column, joined, literal, sql
 
 EXAMPLES = 5
 _NEAR_DUPLICATES = 20

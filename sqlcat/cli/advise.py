@@ -53,8 +53,8 @@ def init(
 ) -> None:
     """Suggest a spec for SOURCE, with the reason for each choice."""
     from sqlcat.analysis.suggest import suggest
-    from sqlcat.disk import as_path
-    from sqlcat.engines.paths import spare_inputs
+    from sqlcat.io.disk import as_path
+    from sqlcat.io.paths import spare_inputs
 
     def spare() -> None:
         if output is not None and os.path.exists(as_path(output)):  # noqa: PTH110 (never raises)
@@ -123,8 +123,8 @@ def evaluate(
 ) -> None:
     """Compare specs, or one column's encoders, by how well models do on them."""
     from sqlcat.analysis.evaluate import evaluate as compare
-    from sqlcat.fit import Fit
-    from sqlcat.spec_file import parse_yaml
+    from sqlcat.fit.fitted import Fit
+    from sqlcat.spec.yaml_text import parse_yaml
 
     loaded = {path: load_spec_or_fit(path) for path in specs}
     with working():

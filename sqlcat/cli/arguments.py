@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from sqlcat.fit import Fit
-    from sqlcat.spec import Spec
+    from sqlcat.fit.fitted import Fit
+    from sqlcat.fit.unfitted import Spec
 
 Command = Callable[..., Any]
 
@@ -40,7 +40,7 @@ def reads_source(command: Command) -> Command:
 
     @functools.wraps(command)
     def wrapper(db: str | None, project_dir: str | None, **arguments: Any) -> Any:
-        from sqlcat.engines.read_options import ReadOptions
+        from sqlcat.io.read_options import ReadOptions
 
         given = {name: value for name in _READ if (value := arguments.pop(name)) not in (None, ())}
         database: object = db
@@ -70,9 +70,9 @@ training_option = click.option(
 
 
 def load_spec_or_fit(path: str) -> "Spec | Fit":
-    from sqlcat.disk import read_text
-    from sqlcat.fit import Fit
-    from sqlcat.spec import Spec
+    from sqlcat.fit.fitted import Fit
+    from sqlcat.fit.unfitted import Spec
+    from sqlcat.io.disk import read_text
 
     text = read_text(path)
     is_fit = '"format_version":' in text

@@ -33,8 +33,8 @@ def fit(spec: str, source: str, output: str, **where: Any) -> None:
 
     Given a fit in place of SPEC, refresh it: codes and flag columns keep their meaning.
     """
-    from sqlcat.engines.paths import spare_inputs
-    from sqlcat.fit import Fit
+    from sqlcat.fit.fitted import Fit
+    from sqlcat.io.paths import spare_inputs
 
     loaded = load_spec_or_fit(spec)
     spare_inputs(output, source, where["db"], None if isinstance(loaded, Fit) else spec)
@@ -67,8 +67,8 @@ def run(
     **how: Any,
 ) -> None:
     """Encode SOURCE. With no -o or --into, show the first rows."""
-    from sqlcat.engines.paths import spare_inputs
-    from sqlcat.run import check_destination
+    from sqlcat.fit.run import check_destination
+    from sqlcat.io.paths import spare_inputs
 
     loaded = load_spec_or_fit(spec)
     writes = output is not None or into is not None
@@ -100,7 +100,7 @@ def run(
 @reads_source
 def sql(spec: str, source: str, learn_from: str | None, **how: Any) -> None:
     """Print the SQL that encodes SOURCE: live from a spec, frozen from a fit."""
-    from sqlcat.fit import Fit
+    from sqlcat.fit.fitted import Fit
 
     loaded = load_spec_or_fit(spec)
     if learn_from is not None:
@@ -117,7 +117,7 @@ def sql(spec: str, source: str, learn_from: str | None, **how: Any) -> None:
 @click.argument("new", metavar="FIT")
 def diff(old: str, new: str) -> None:
     """Show what changes between two fits. Exits 1 if they differ."""
-    from sqlcat.fit import Fit
+    from sqlcat.fit.fitted import Fit
 
     difference = Fit.load(old).diff(Fit.load(new))
     click.echo(str(difference))
@@ -127,7 +127,7 @@ def diff(old: str, new: str) -> None:
 @click.command()
 def schema() -> None:
     """Print the JSON Schema of a spec."""
-    from sqlcat.spec_schema import json_schema
+    from sqlcat.spec.schema import json_schema
 
     click.echo(json.dumps(json_schema(), indent=2))
 

@@ -11,11 +11,11 @@ from sqlcat.dbt.mappings import MappingModel, Mappings
 from sqlcat.dbt.plan import Model, Plan
 from sqlcat.dbt.properties import shown, unique_column
 from sqlcat.dbt.text import escape_jinja
-from sqlcat.encoders.trees import Node, all_of, any_of, cast, column, literal, sql
 from sqlcat.sql.apply import Builder
 from sqlcat.sql.lookups import among
 from sqlcat.sql.names import LONGEST, with_digest
 from sqlcat.sql.render import render_part
+from sqlcat.sql.trees import Node, all_of, any_of, cast, column, literal, sql
 from sqlcat.sql.units import Unit
 
 

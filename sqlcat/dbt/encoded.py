@@ -8,7 +8,6 @@ from sqlcat.dbt import incremental
 from sqlcat.dbt.mappings import MappingModel, Mappings
 from sqlcat.dbt.plan import Model, Plan
 from sqlcat.dbt.properties import FIT_COLUMN, encoded_properties
-from sqlcat.encoders.trees import Node, cast, literal
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.sql import keep
 from sqlcat.sql.apply import Builder
@@ -17,6 +16,7 @@ from sqlcat.sql.lookups import LookupTable, Tables
 from sqlcat.sql.query import named
 from sqlcat.sql.relation import Relation
 from sqlcat.sql.render import render
+from sqlcat.sql.trees import Node, cast, literal
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from sqlglot import exp
 
 from sqlcat.dbt.plan import Plan
 from sqlcat.dbt.properties import FIT_COLUMN
-from sqlcat.encoders.trees import Node, all_of, sql
 from sqlcat.sql.expressions import verbatim
 from sqlcat.sql.query import identifier
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.render import render_part
+from sqlcat.sql.trees import Node, all_of, sql
 
 # The commands that only compile must work between a refit and the full refresh.
 _GUARD = """\

@@ -9,12 +9,12 @@ import pyarrow as pa
 from sqlcat.dbt.inputs import Input
 from sqlcat.dbt.plan import Model, Plan
 from sqlcat.dbt.properties import mapping_properties
-from sqlcat.encoders.trees import Node
 from sqlcat.errors import SqlcatError
 from sqlcat.sql.expressions import verbatim
 from sqlcat.sql.lookups import LookupTable, inline_rows
 from sqlcat.sql.names import Namer
 from sqlcat.sql.render import render, render_part
+from sqlcat.sql.trees import Node
 from sqlcat.sql.units import Unit
 
 _MARGIN = 10_000  # bytes of a statement, for what dbt wraps around a model

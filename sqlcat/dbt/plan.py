@@ -8,13 +8,13 @@ from typing import Any, Literal, TypeAlias
 from sqlcat.dbt.folder import digest
 from sqlcat.dbt.inputs import Input
 from sqlcat.dbt.text import Slots
-from sqlcat.encoders.trees import Node
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.encoding import Encoding, Style
 from sqlcat.sql.expressions import verbatim
 from sqlcat.sql.names import with_digest
 from sqlcat.sql.relation import Relation
 from sqlcat.sql.render import render
+from sqlcat.sql.trees import Node
 
 Materialized: TypeAlias = Literal["table", "view", "incremental"]
 

@@ -12,9 +12,9 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from sqlcat.dbt.connection import READ_ONLY, ProjectEngine, connect
-from sqlcat.disk import as_path, read_text
 from sqlcat.engines.base import Connector
 from sqlcat.errors import SqlcatError, nearest, quoted
+from sqlcat.io.disk import as_path, read_text
 from sqlcat.sql.dialects import Dialect, dialect_named
 
 

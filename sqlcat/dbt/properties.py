@@ -9,11 +9,11 @@ from typing import Any
 from sqlcat.dbt.plan import Described, Plan
 from sqlcat.dbt.text import escape_jinja
 from sqlcat.encoders.base import Category
-from sqlcat.encoders.trees import ValueType, all_of, column, sql
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.model import plain
 from sqlcat.sql.outputs import GeneratedColumn
 from sqlcat.sql.render import render_part
+from sqlcat.sql.trees import ValueType, all_of, column, sql
 from sqlcat.sql.units import Unit
 
 FIT_COLUMN = "sqlcat_fit"

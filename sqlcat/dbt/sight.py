@@ -4,15 +4,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from sqlcat import plan
 from sqlcat.dbt.connection import ProjectEngine
 from sqlcat.dbt.inputs import Input
 from sqlcat.dbt.plan import Described
 from sqlcat.dbt.project import Project
-from sqlcat.engines.sources import Source, source_on
 from sqlcat.errors import SqlcatError
-from sqlcat.fit import Fit
-from sqlcat.spec import Spec
+from sqlcat.fit import plan
+from sqlcat.fit.fitted import Fit
+from sqlcat.fit.unfitted import Spec
+from sqlcat.io.sources import Source, source_on
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.encoding import Encoding
 

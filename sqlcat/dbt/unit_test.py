@@ -20,7 +20,6 @@ from sqlcat.dbt.inputs import Input
 from sqlcat.dbt.mappings import MappingModel, Mappings
 from sqlcat.dbt.plan import Plan
 from sqlcat.dbt.text import escape_jinja
-from sqlcat.encoders.trees import Node, ValueType, cast, literal, sql
 from sqlcat.engines.duck import DuckDB
 from sqlcat.errors import SqlcatError
 from sqlcat.sql.apply import Builder
@@ -31,6 +30,7 @@ from sqlcat.sql.names import Columns, value_column
 from sqlcat.sql.query import select, subquery, union_all
 from sqlcat.sql.relation import ColumnType, Relation
 from sqlcat.sql.render import render_part
+from sqlcat.sql.trees import Node, ValueType, cast, literal, sql
 from sqlcat.sql.units import Unit
 
 _UNSEEN: dict[ColumnType, Any] = {"date": "1900-01-01", "integer": -987654321, "text": "~unseen"}

@@ -15,8 +15,8 @@ from sqlcat.dbt.plan import Materialized, Plan, fingerprint
 from sqlcat.dbt.project import Project
 from sqlcat.dbt.sight import Sight, gains_by_connecting
 from sqlcat.errors import SqlcatError, nearest, quoted
-from sqlcat.fit import Fit
-from sqlcat.spec import Spec
+from sqlcat.fit.fitted import Fit
+from sqlcat.fit.unfitted import Spec
 from sqlcat.sql.dialects import Dialect, dialect_named
 from sqlcat.sql.encoding import Encoding, Style
 from sqlcat.sql.lookups import beyond_joins, form

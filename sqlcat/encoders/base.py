@@ -7,10 +7,10 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Type
 from pydantic import BeforeValidator
 
 from sqlcat.encoders.formula import Setting, Value
-from sqlcat.encoders.trees import Node, ValueType
 from sqlcat.errors import SpecError, SqlcatError, quoted
 from sqlcat.limits import OUTPUT_COLUMNS
 from sqlcat.model import Model, Name, as_label, as_list
+from sqlcat.sql.trees import Node, ValueType
 
 Labels: TypeAlias = tuple[str | int | None, ...]
 

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from sqlcat.encoders.base import check_width
 from sqlcat.encoders.positions import Positional
-from sqlcat.encoders.trees import Node, cast, literal, sql
 from sqlcat.errors import SqlcatError
+from sqlcat.sql.trees import Node, cast, literal, sql
 
 # Past this, evaluating a polynomial in doubles loses more than 1e-9.
 MOST_DEGREES = 15

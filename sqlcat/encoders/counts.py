@@ -2,7 +2,7 @@
 
 from sqlcat.encoders.base import Encoder, Output, Row
 from sqlcat.encoders.formula import ROWS, Setting, Value, inline, overall
-from sqlcat.encoders.trees import sql
+from sqlcat.sql.trees import sql
 
 
 class Count(Encoder):

@@ -7,9 +7,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from sqlcat.encoders.base import Category, Companion, Encoder, Listed, Output, Row, check_width
 from sqlcat.encoders.formula import Setting, Value
 from sqlcat.encoders.positions import position
-from sqlcat.encoders.trees import flag, sql
 from sqlcat.errors import SpecError
 from sqlcat.model import Count, one_of
+from sqlcat.sql.trees import flag, sql
 
 Drop = Annotated[
     Literal["first", "if_binary", "most_frequent"],

@@ -7,7 +7,7 @@ folds, leave-one-out, the past, window SQL and the dbt macros.
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from sqlcat.encoders.trees import Constant, ValueType
+from sqlcat.sql.trees import Constant, ValueType
 
 Order: TypeAlias = Literal["sorted", "frequency", "appearance"]
 

@@ -2,7 +2,7 @@
 
 from sqlcat.encoders.base import Encoder, Output, Row
 from sqlcat.encoders.formula import Moments, Setting, Value, inline
-from sqlcat.encoders.trees import sql
+from sqlcat.sql.trees import sql
 
 _X = Moments.of("x", present="x", binary=False)
 _MEAN = Value("mean", _X.mean, nullable=True)

@@ -6,9 +6,9 @@ from pydantic import BeforeValidator, Field
 
 from sqlcat.encoders.base import Category, Encoder, Output, Row, as_listed, check_width
 from sqlcat.encoders.formula import Order, Position, Setting, Value, inline
-from sqlcat.encoders.trees import Node, ValueType, cast, flag, sql
 from sqlcat.errors import SpecError, quoted
 from sqlcat.model import one_of
+from sqlcat.sql.trees import Node, ValueType, cast, flag, sql
 
 
 def position(order: Order) -> Value:

@@ -8,8 +8,8 @@ from sqlcat.encoders import formula
 from sqlcat.encoders.base import Category, Companion, Encoder, Output, Row
 from sqlcat.encoders.formula import Moments, Setting, Term, Value, inline, number, overall, step
 from sqlcat.encoders.smoothing import Smooth, trust
-from sqlcat.encoders.trees import Node, ValueType, sql
 from sqlcat.model import Names
+from sqlcat.sql.trees import Node, ValueType, sql
 
 
 class Supervised(Encoder):

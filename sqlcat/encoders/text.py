@@ -6,7 +6,7 @@ from pydantic import Field
 
 from sqlcat.encoders.base import Encoder, Output, Row, check_width
 from sqlcat.encoders.formula import Own, Setting, Value, inline, step
-from sqlcat.encoders.trees import flag, sql
+from sqlcat.sql.trees import flag, sql
 
 
 class Hash(Encoder):

@@ -8,13 +8,13 @@ from typing import ClassVar
 
 import pyarrow as pa
 
-from sqlcat.encoders.trees import Node
 from sqlcat.engines.urls import without
 from sqlcat.errors import SqlcatError
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.lookups import LookupTable
 from sqlcat.sql.relation import ColumnType
 from sqlcat.sql.render import check_size, render
+from sqlcat.sql.trees import Node
 
 # Some engines also repeat the query, in which the message is followed by more SQL.
 _OWN_REFUSAL = re.compile(

@@ -14,14 +14,14 @@ import duckdb
 import pyarrow as pa
 
 from sqlcat import progress
-from sqlcat.disk import as_path
-from sqlcat.encoders.trees import Node
 from sqlcat.engines.base import Engine
 from sqlcat.errors import SqlcatError
+from sqlcat.io.disk import as_path
 from sqlcat.sql.dialects import DUCKDB
 from sqlcat.sql.lookups import LookupTable
 from sqlcat.sql.query import table
 from sqlcat.sql.relation import ColumnType
+from sqlcat.sql.trees import Node
 
 T = TypeVar("T")
 

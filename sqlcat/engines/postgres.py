@@ -6,13 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from sqlcat.encoders.trees import Node
 from sqlcat.engines.dbapi import DbApi
 from sqlcat.engines.urls import Url, driver
 from sqlcat.engines.warehouse import BATCH_ROWS, as_text, scratch_name
 from sqlcat.errors import SqlcatError
 from sqlcat.sql.dialects import DIALECTS
 from sqlcat.sql.relation import ColumnType
+from sqlcat.sql.trees import Node
 
 _SETTINGS = {
     "extra_float_digits": "3",  # doubles come back exact

@@ -8,12 +8,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from sqlcat.encoders.trees import Node
 from sqlcat.engines.results import column_types, fields_of
 from sqlcat.engines.warehouse import BATCH_ROWS, Warehouse, scratch_name
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.query import table
 from sqlcat.sql.relation import ColumnType
+from sqlcat.sql.trees import Node
 
 
 def is_spark(thing: object, kind: str) -> bool:

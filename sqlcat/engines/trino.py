@@ -7,12 +7,12 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from sqlcat.encoders.trees import Node
 from sqlcat.engines.dbapi import DbApi
 from sqlcat.engines.urls import Url, driver
 from sqlcat.engines.warehouse import as_text
 from sqlcat.errors import SqlcatError, listing
 from sqlcat.sql.dialects import DIALECTS
+from sqlcat.sql.trees import Node
 
 _TYPES = {pa.string(): "VARCHAR", pa.float64(): "DOUBLE"}
 _OPTIONS = ("http_scheme", "timezone", "verify", "access_token")

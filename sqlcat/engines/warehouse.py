@@ -11,13 +11,13 @@ from typing import Any, ClassVar
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlcat.encoders.trees import Node
 from sqlcat.engines.base import Engine, table_exists
 from sqlcat.errors import SqlcatError
 from sqlcat.sql.expressions import parse_table, verbatim
 from sqlcat.sql.lookups import LookupTable, inline_rows
 from sqlcat.sql.query import subquery
 from sqlcat.sql.render import render_part
+from sqlcat.sql.trees import Node
 
 BATCH_ROWS = 50_000
 

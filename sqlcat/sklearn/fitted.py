@@ -14,18 +14,18 @@ from sqlglot import exp
 
 from sqlcat.encoders import OneHot, Ordinal, Target
 from sqlcat.encoders.formula import Setting
-from sqlcat.engines.origin import Origin
 from sqlcat.errors import SqlcatError, quoted
-from sqlcat.fit import Fit
+from sqlcat.fit.fitted import Fit
+from sqlcat.fit.survey import setting_of
+from sqlcat.fit.unfitted import Spec
+from sqlcat.io.origin import Origin
 from sqlcat.model import as_label
-from sqlcat.options import Feature, TargetColumn
-from sqlcat.spec import Spec
+from sqlcat.spec.options import Feature, TargetColumn
 from sqlcat.sql.encoding import Encoding
 from sqlcat.sql.learned import ARROW_TYPES, Learned, Mapping
 from sqlcat.sql.outputs import generated_columns
 from sqlcat.sql.relation import ColumnType
 from sqlcat.sql.units import Unit, units_of
-from sqlcat.survey import setting_of
 
 Label = str | int | None
 

@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from sqlcat.engines import frames
 from sqlcat.errors import SpecError, listing
-from sqlcat.fit import Fit
+from sqlcat.fit.fitted import Fit
+from sqlcat.fit.unfitted import Spec
+from sqlcat.io import frames
 from sqlcat.model import one_of
-from sqlcat.options import TargetColumn
-from sqlcat.spec import Spec
+from sqlcat.spec.options import TargetColumn
 from sqlcat.sql.keep import kept_columns, training_only
 from sqlcat.sql.names import Columns, Namer
 from sqlcat.sql.query import table

@@ -8,7 +8,6 @@ from sqlglot import exp
 
 from sqlcat.encoders.base import Category, Encoder
 from sqlcat.encoders.formula import Value
-from sqlcat.encoders.trees import Node, all_of, case, cast, column, literal, primitive, sql
 from sqlcat.errors import SqlcatError
 from sqlcat.sql import keep
 from sqlcat.sql.encoding import Encoding, Request, Style
@@ -31,6 +30,7 @@ from sqlcat.sql.reader import Reader
 from sqlcat.sql.relation import SOURCE
 from sqlcat.sql.schemes import Folds, LeaveOneOut, Past, Whole
 from sqlcat.sql.training import Training
+from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, primitive, sql
 from sqlcat.sql.units import Unit, family
 
 

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias, get_args
 
 from sqlcat.encoders.formula import Value
 from sqlcat.errors import SqlcatError, nearest, quoted
-from sqlcat.options import Options
+from sqlcat.spec.options import Options
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.learned import Learned
 from sqlcat.sql.lookups import Tables

@@ -9,8 +9,8 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from sqlcat import limits
-from sqlcat.encoders.trees import Node, rebuild
 from sqlcat.errors import SpecError, SqlcatError, quoted
+from sqlcat.sql.trees import Node, rebuild
 
 _NOT_ONE_ROW: dict[type | tuple[type, ...], str] = {
     (exp.Query, exp.Table, exp.Star, exp.Columns): "a query or `*`",

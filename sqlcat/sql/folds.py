@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import reduce
 
-from sqlcat.encoders.trees import Node, sql
 from sqlcat.sql.labels import Label
+from sqlcat.sql.trees import Node, sql
 
 PRIME = 2_147_483_647
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 
 from sqlglot import exp
 
-from sqlcat.encoders.trees import Node
 from sqlcat.errors import SqlcatError, quoted
-from sqlcat.options import FoldColumn, Options
+from sqlcat.spec.options import FoldColumn, Options
 from sqlcat.sql.relation import Relation
+from sqlcat.sql.trees import Node
 from sqlcat.sql.units import Unit
 
 

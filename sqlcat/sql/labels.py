@@ -7,10 +7,10 @@ from typing import Literal
 
 from sqlglot import exp
 
-from sqlcat.encoders.trees import Node, all_of, case, cast, joined, literal, sql
 from sqlcat.errors import SqlcatError
-from sqlcat.options import Feature
+from sqlcat.spec.options import Feature
 from sqlcat.sql.relation import GAPS, ColumnType, Typed
+from sqlcat.sql.trees import Node, all_of, case, cast, joined, literal, sql
 
 _TRUE, _FALSE = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from sqlcat.encoders.base import Category, Labels
 from sqlcat.encoders.formula import Setting
-from sqlcat.encoders.trees import ValueType
 from sqlcat.sql.names import Columns
 from sqlcat.sql.relation import ColumnType
+from sqlcat.sql.trees import ValueType
 from sqlcat.sql.units import label_columns
 
 Fold: TypeAlias = int | str

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlcat.encoders.formula import ROWS, Leaf, Sum, Term, Value, parts
-from sqlcat.encoders.trees import Node, all_of, case, cast, column, sql
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.labels import Label
 from sqlcat.sql.lookups import LookupTable, Tables, same
@@ -15,6 +14,7 @@ from sqlcat.sql.names import value_column
 from sqlcat.sql.query import Ctes, left_join, over, select, subquery, table
 from sqlcat.sql.schemes import Whole
 from sqlcat.sql.training import Training, contribution
+from sqlcat.sql.trees import Node, all_of, case, cast, column, sql
 from sqlcat.sql.units import Unit
 
 

@@ -8,7 +8,6 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlcat.encoders.formula import Value
-from sqlcat.encoders.trees import Node, ValueType, all_of, any_of, case, cast, column, literal, sql
 from sqlcat.errors import SqlcatError
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.labels import Label, matches
@@ -16,6 +15,7 @@ from sqlcat.sql.learned import ARROW_TYPES, Fold, Mapping
 from sqlcat.sql.names import value_column
 from sqlcat.sql.query import Ctes, left_join, select, table
 from sqlcat.sql.render import literal_rows
+from sqlcat.sql.trees import Node, ValueType, all_of, any_of, case, cast, column, literal, sql
 from sqlcat.sql.units import Unit
 
 _VALUE_TYPES = {arrow: kind for kind, arrow in ARROW_TYPES.items()}

@@ -16,7 +16,6 @@ from sqlcat.encoders.formula import (
     Value,
     parts,
 )
-from sqlcat.encoders.trees import Node, all_of, cast, column, literal, rebuild, sql
 from sqlcat.sql import statistics as stages
 from sqlcat.sql.labels import as_text
 from sqlcat.sql.names import value_column
@@ -24,6 +23,7 @@ from sqlcat.sql.query import descending, over, passed, select
 from sqlcat.sql.schemes import Sums, Whole
 from sqlcat.sql.statistics import Statistics
 from sqlcat.sql.training import Training
+from sqlcat.sql.trees import Node, all_of, cast, column, literal, rebuild, sql
 from sqlcat.sql.units import Unit, orders
 
 

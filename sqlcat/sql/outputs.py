@@ -7,10 +7,10 @@ from sqlglot import exp
 
 from sqlcat.encoders.base import Category, Encoder, Output, check_width
 from sqlcat.encoders.formula import Setting, Value
-from sqlcat.encoders.trees import Node, ValueType
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.sql.learned import Learned
 from sqlcat.sql.names import Wanted, name_outputs, slug
+from sqlcat.sql.trees import Node, ValueType
 from sqlcat.sql.units import Unit
 
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from sqlcat.encoders.trees import Node, case, cast, literal, sql
 from sqlcat.errors import SqlcatError, quoted
-from sqlcat.options import FoldColumn, Options
+from sqlcat.spec.options import FoldColumn, Options
 from sqlcat.sql import folds
 from sqlcat.sql.expressions import bind_expression, tells_integers_apart
 from sqlcat.sql.labels import Label, clean, read_label, require, whole, without_gaps, without_nan
 from sqlcat.sql.learned import Learned
 from sqlcat.sql.query import over
 from sqlcat.sql.relation import GAPS, ColumnType, Relation, Typed
+from sqlcat.sql.trees import Node, case, cast, literal, sql
 from sqlcat.sql.units import Unit
 
 TRUTH_WORDS = {"yes": 1, "true": 1, "1": 1, "no": 0, "false": 0, "0": 0}

@@ -7,11 +7,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from sqlglot import exp
 
-from sqlcat.encoders.trees import Node, column, sql
 from sqlcat.errors import SqlcatError, nearest, quoted
 from sqlcat.sql.expressions import parse_source
 from sqlcat.sql.names import Columns
 from sqlcat.sql.query import Ctes, identifier, select, user_identifier
+from sqlcat.sql.trees import Node, column, sql
 
 ColumnType: TypeAlias = Literal[
     "text", "integer", "float", "boolean", "date", "timestamp", "nested", "other", "unknown"

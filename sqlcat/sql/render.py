@@ -8,12 +8,12 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
 
-from sqlcat.encoders.trees import Constant, Node, ValueType, cast, column, rebuild
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.literals import is_unsafe
 from sqlcat.sql.query import select
 from sqlcat.sql.translate import Untranslatable, translated
+from sqlcat.sql.trees import Constant, Node, ValueType, cast, column, rebuild
 
 # Names that sqlcat makes from a feature and a label, and that some engine reserves.
 _NEEDS_QUOTES = re.compile(r"[0-9]|(current|session|system|json|match|graph|assert)_|[a-z0-9]+$")

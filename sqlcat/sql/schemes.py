@@ -11,10 +11,10 @@ from typing import TypeAlias
 from sqlglot import exp
 
 from sqlcat.encoders.formula import ROWS, Setting, Sum, Term, number
-from sqlcat.encoders.trees import Node, column, literal, sql
 from sqlcat.sql.query import Layers, cross_join, over, passed, select, subquery, table, union_all
 from sqlcat.sql.statistics import Statistics
 from sqlcat.sql.training import Training
+from sqlcat.sql.trees import Node, column, literal, sql
 from sqlcat.sql.units import Unit
 
 Sums: TypeAlias = Callable[[Sum], Node]

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from sqlcat.encoders.formula import ROWS, Order, Quantile, Sum, Term, inline, overall
-from sqlcat.encoders.trees import Node, all_of, case, cast, column, literal, sql
-from sqlcat.options import Feature
+from sqlcat.spec.options import Feature
 from sqlcat.sql.labels import Label
 from sqlcat.sql.query import (
     Ctes,
@@ -21,6 +20,7 @@ from sqlcat.sql.query import (
 )
 from sqlcat.sql.reader import sort_keys
 from sqlcat.sql.training import Training, aggregate
+from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, sql
 from sqlcat.sql.units import Unit
 
 FEATURE = "feature_index"

@@ -5,12 +5,12 @@ from typing import Literal
 from sqlglot import exp
 
 from sqlcat.encoders.formula import Sum
-from sqlcat.encoders.trees import Node, any_of, case, cast, column, joined, literal, sql
 from sqlcat.sql.labels import Label, filled
 from sqlcat.sql.names import Namer
 from sqlcat.sql.query import Ctes, descending, extended, select, subquery, table, union_all
 from sqlcat.sql.reader import Reader, sort_keys
 from sqlcat.sql.relation import SOURCE
+from sqlcat.sql.trees import Node, any_of, case, cast, column, joined, literal, sql
 from sqlcat.sql.units import Unit
 
 

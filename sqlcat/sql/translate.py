@@ -10,8 +10,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from sqlcat.encoders.trees import Node, case, cast, joined, literal, primitive, rebuild, sql
 from sqlcat.sql.dialects import Dialect
+from sqlcat.sql.trees import Node, case, cast, joined, literal, primitive, rebuild, sql
 
 
 class Untranslatable(Exception):

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from sqlcat.encoders.trees import Node
 from sqlcat.sql import keep
 from sqlcat.sql.apply import encode_query
 from sqlcat.sql.encoding import Encoding, Request
 from sqlcat.sql.query import named, passed, select, subquery, table
 from sqlcat.sql.relation import SOURCE
+from sqlcat.sql.trees import Node
 
 PART = 24
 

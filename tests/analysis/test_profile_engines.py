@@ -6,8 +6,8 @@ import pytest
 
 import sqlcat
 from sqlcat.analysis import row_sample, scans
-from sqlcat.encoders.trees import sql
-from sqlcat.engines.sources import open_source
+from sqlcat.io.sources import open_source
+from sqlcat.sql.trees import sql
 from tests.engines.conftest import SERVERS, Site
 
 

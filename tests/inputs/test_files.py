@@ -237,7 +237,7 @@ def test_csv_to_csv_copies_kept_columns_as_typed(tmp_path):
 
 
 def test_a_large_file_is_written_in_order_a_range_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr("sqlcat.run.RANGE_BYTES", 200_000)
+    monkeypatch.setattr("sqlcat.fit.run.RANGE_BYTES", 200_000)
     ids = range(45_000)
     table = pa.table({"id": ids, "c": [None if i % 11 == 0 else f"l{i % 97}" for i in ids]})
     pq.write_table(table, tmp_path / "in.parquet", row_group_size=7_000)
@@ -277,7 +277,7 @@ def test_kept_columns_come_through_ranges_as_they_do_in_one_query(tmp_path, monk
     )
     spec = sqlcat.Spec(features={"c": "count"})
     spec.fit_write(tmp_path / "in.parquet", tmp_path / "whole.parquet")
-    monkeypatch.setattr("sqlcat.run.RANGE_BYTES", 60_000)
+    monkeypatch.setattr("sqlcat.fit.run.RANGE_BYTES", 60_000)
     spec.fit_write(tmp_path / "in.parquet", tmp_path / "ranges.parquet")
     whole, ranges = (pq.read_table(tmp_path / f"{name}.parquet") for name in ("whole", "ranges"))
     assert ranges.schema.types == whole.schema.types

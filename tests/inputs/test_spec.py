@@ -8,7 +8,7 @@ import pytest
 import sqlcat
 from sqlcat import Spec, SqlcatError
 from sqlcat.encoders import OneHot, Target
-from sqlcat.spec_schema import json_schema
+from sqlcat.spec.schema import json_schema
 from tests.cases import CASES
 
 

@@ -14,11 +14,11 @@ from sqlcat.dbt.macros.rows import MARK, aliased, row_formulas
 from sqlcat.encoders.base import Encoder
 from sqlcat.encoders.formula import Leaf, Operand, Own, Position, Quantile, Setting, Sum, Term
 from sqlcat.encoders.smoothing import trust
-from sqlcat.encoders.trees import Node, column, rebuild
 from sqlcat.sql.mapping import expand, write
 from sqlcat.sql.query import Ctes
 from sqlcat.sql.statistics import Statistics, with_quantiles
 from sqlcat.sql.training import aggregate
+from sqlcat.sql.trees import Node, column, rebuild
 
 _PLAIN, _WEIGHTED = Setting(), Setting(weighted=True)
 _Y = _PLAIN.targets[0]

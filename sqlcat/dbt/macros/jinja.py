@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import sqlglot
 from sqlglot import exp
 
-from sqlcat.encoders.trees import Node, rebuild
+from sqlcat.sql.trees import Node, rebuild
 
 _OPERATORS = (exp.Binary, exp.Not, exp.Neg, exp.In, exp.Between)
 

@@ -9,7 +9,7 @@ from sqlcat.dbt.macros.jinja import constant, table
 from sqlcat.encoders import ENCODERS, Sigmoid
 from sqlcat.encoders.contrasts import MOST_DEGREES, Contrast
 from sqlcat.encoders.positions import Digits, Positional
-from sqlcat.options import Feature
+from sqlcat.spec.options import Feature
 from sqlcat.sql.dialects import DIALECTS
 from sqlcat.sql.names import LONGEST, slug
 

@@ -8,14 +8,14 @@ from sqlcat import encoders
 from sqlcat.dbt.macros.jinja import hole, with_holes
 from sqlcat.encoders.base import Encoder
 from sqlcat.encoders.formula import Setting, Value
-from sqlcat.encoders.trees import Node, column, rebuild
-from sqlcat.options import Feature, Options, TargetColumn
+from sqlcat.spec.options import Feature, Options, TargetColumn
 from sqlcat.sql import folds
 from sqlcat.sql.labels import Label, as_text, require
 from sqlcat.sql.learned import Learned
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.relation import Relation
 from sqlcat.sql.training import Training
+from sqlcat.sql.trees import Node, column, rebuild
 from sqlcat.sql.units import units_of
 
 # Stands for an option that the macros fill in. No formula has this number of its own.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from sqlcat.disk import as_path
+from sqlcat.io.disk import as_path
 from sqlcat.sql.expressions import is_query, parse_table
 
 _SAMPLE = 1 << 18

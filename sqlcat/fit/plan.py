@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from sqlcat.engines.sources import Source
 from sqlcat.errors import SqlcatError
-from sqlcat.learn import Learner
-from sqlcat.options import FoldColumn, Options
+from sqlcat.fit.learn import Learner
+from sqlcat.fit.survey import setting_of, survey, uses_folds, with_expression_types
+from sqlcat.io.sources import Source
+from sqlcat.spec.options import FoldColumn, Options
 from sqlcat.sql.encoding import Encoding
 from sqlcat.sql.expressions import columns_of
 from sqlcat.sql.keep import training_only
 from sqlcat.sql.learned import Learned
 from sqlcat.sql.outputs import generated_columns
 from sqlcat.sql.units import Unit, family, units_of
-from sqlcat.survey import setting_of, survey, uses_folds, with_expression_types
 
 
 def columns_read(options: Options) -> set[str]:

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 
 import pyarrow as pa
 
-from sqlcat.disk import FilePath, as_path, replacing
 from sqlcat.engines.base import Engine
 from sqlcat.engines.duck import DuckDB
-from sqlcat.engines.paths import format_of
 from sqlcat.errors import SqlcatError, listing
+from sqlcat.io.disk import FilePath, as_path, replacing
+from sqlcat.io.paths import format_of
 from sqlcat.sql.dialects import DUCKDB
 
 _WRITERS = {

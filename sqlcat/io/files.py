@@ -8,13 +8,13 @@ from itertools import accumulate
 from pathlib import Path
 
 from sqlcat import progress
-from sqlcat.disk import as_path
-from sqlcat.engines import converted, delimited, text_types
 from sqlcat.engines.duck import DuckDB
-from sqlcat.engines.json_scan import read_json
-from sqlcat.engines.paths import FORMATS, format_of
-from sqlcat.engines.read_options import ReadOptions
 from sqlcat.errors import SqlcatError, quoted
+from sqlcat.io import converted, delimited, text_types
+from sqlcat.io.disk import as_path
+from sqlcat.io.json_scan import read_json
+from sqlcat.io.paths import FORMATS, format_of
+from sqlcat.io.read_options import ReadOptions
 from sqlcat.sql.dialects import DUCKDB
 from sqlcat.sql.expressions import verbatim
 from sqlcat.sql.names import Columns, Namer

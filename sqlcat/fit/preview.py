@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from sqlcat.engines.origin import Origin
-from sqlcat.engines.paths import names_files
-from sqlcat.engines.read_options import ReadOptions
-from sqlcat.engines.sources import Source, open_source
 from sqlcat.engines.urls import refuse_url
 from sqlcat.errors import SqlcatError
+from sqlcat.io.origin import Origin
+from sqlcat.io.paths import names_files
+from sqlcat.io.read_options import ReadOptions
+from sqlcat.io.sources import Source, open_source
 from sqlcat.sql.dialects import Dialect, dialect_named
 from sqlcat.sql.relation import ColumnType, Relation
 

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import model_validator
 
-from sqlcat import plan
-from sqlcat.disk import FilePath, read_text, write_text
-from sqlcat.engines.origin import Origin
-from sqlcat.engines.read_options import ReadOptions
-from sqlcat.engines.sources import open_source, source_on
 from sqlcat.errors import SpecError, SqlcatError, quoted
-from sqlcat.options import FoldColumn, Options, keywords
-from sqlcat.preview import portable, reach
-from sqlcat.run import Run, encode_and_write, encode_to_frame
-from sqlcat.spec_file import check_size, parse_yaml, write_yaml
+from sqlcat.fit import plan
+from sqlcat.fit.preview import portable, reach
+from sqlcat.fit.run import Run, encode_and_write, encode_to_frame
+from sqlcat.io.disk import FilePath, read_text, write_text
+from sqlcat.io.origin import Origin
+from sqlcat.io.read_options import ReadOptions
+from sqlcat.io.sources import open_source, source_on
+from sqlcat.spec.options import FoldColumn, Options, keywords
+from sqlcat.spec.yaml_text import check_size, parse_yaml, write_yaml
 from sqlcat.sql.apply import encode_query
 from sqlcat.sql.dialects import dialect_named
 from sqlcat.sql.encoding import Request, Style
@@ -25,7 +25,7 @@ from sqlcat.sql.render import render
 from sqlcat.sql.units import units_of
 
 if TYPE_CHECKING:
-    from sqlcat.fit import Fit
+    from sqlcat.fit.fitted import Fit
 
 
 @contextmanager
@@ -118,7 +118,7 @@ class Spec(Options):
         read: ReadOptions | None = None,
     ) -> "Fit":
         """Learn the mappings."""
-        from sqlcat.fit import Fit
+        from sqlcat.fit.fitted import Fit
 
         with open_source(source, db, dialect, read, wanted=plan.columns_read(self)) as opened:
             return Fit(plan.frozen(self, plan.typed(self, opened)), opened.origin)

@@ -12,10 +12,10 @@ from sqlglot import exp
 from sqlcat import limits, progress
 from sqlcat.encoders.base import Labels
 from sqlcat.encoders.formula import Term, Value, parts
-from sqlcat.encoders.trees import Node, column, sql
-from sqlcat.engines.sources import Source
 from sqlcat.errors import SqlcatError
-from sqlcat.options import Options
+from sqlcat.fit.survey import Survey
+from sqlcat.io.sources import Source
+from sqlcat.spec.options import Options
 from sqlcat.sql import learned as tables
 from sqlcat.sql.learned import ARROW_TYPES, Fold, Learned, in_fold, integer_scalar, text_scalar
 from sqlcat.sql.lookups import LookupTable, inline_rows
@@ -26,8 +26,8 @@ from sqlcat.sql.reader import Reader
 from sqlcat.sql.schemes import Folds, Whole
 from sqlcat.sql.statistics import FEATURE, KEPT_BEFORE, previous
 from sqlcat.sql.training import Training
+from sqlcat.sql.trees import Node, column, sql
 from sqlcat.sql.units import Unit, orders
-from sqlcat.survey import Survey
 
 # Units that differ only in their labels share a query, as planning costs more than a small scan.
 _BATCH = 16

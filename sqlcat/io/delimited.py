@@ -12,8 +12,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from sqlcat.engines.duck import DuckDB
-from sqlcat.engines.read_options import ReadOptions
 from sqlcat.errors import SqlcatError, quoted
+from sqlcat.io.read_options import ReadOptions
 from sqlcat.sql.dialects import DUCKDB
 
 _HEAD_BYTES = 1 << 20

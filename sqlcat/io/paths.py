@@ -6,8 +6,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from sqlcat.disk import FilePath, as_path
 from sqlcat.errors import SqlcatError, nearest, quoted
+from sqlcat.io.disk import FilePath, as_path
 from sqlcat.sql.expressions import is_query
 
 FORMATS = {

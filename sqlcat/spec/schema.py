@@ -6,7 +6,7 @@ from pydantic.json_schema import models_json_schema
 
 from sqlcat.encoders import ENCODERS
 from sqlcat.model import Model
-from sqlcat.options import Feature, Options
+from sqlcat.spec.options import Feature, Options
 from sqlcat.sql.dialects import DIALECTS
 
 

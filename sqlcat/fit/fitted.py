@@ -7,24 +7,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlcat import fit_file, plan
-from sqlcat.disk import FilePath, as_path, read_text, write_text
-from sqlcat.engines.origin import Origin
-from sqlcat.engines.read_options import ReadOptions
-from sqlcat.engines.sources import Source, open_source
 from sqlcat.errors import SqlcatError
-from sqlcat.preview import portable, reach
-from sqlcat.run import Run, encode_and_write, encode_to_frame
-from sqlcat.spec import Spec
+from sqlcat.fit import fit_file, plan
+from sqlcat.fit.preview import portable, reach
+from sqlcat.fit.run import Run, encode_and_write, encode_to_frame
+from sqlcat.fit.survey import training_counts
+from sqlcat.fit.unfitted import Spec
+from sqlcat.io.disk import FilePath, as_path, read_text, write_text
+from sqlcat.io.origin import Origin
+from sqlcat.io.read_options import ReadOptions
+from sqlcat.io.sources import Source, open_source
 from sqlcat.sql.apply import encode_query
 from sqlcat.sql.encoding import Encoding, Request, Style
 from sqlcat.sql.render import render
-from sqlcat.survey import training_counts
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sqlcat.difference import Difference
+    from sqlcat.fit.difference import Difference
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,19 +76,19 @@ class Fit:
 
     def mapping(self, feature: str) -> "pd.DataFrame":
         """One row for each category of a feature, with its count and values."""
-        from sqlcat.vocabulary import mapping_frame
+        from sqlcat.fit.vocabulary import mapping_frame
 
         return mapping_frame(self.encoding, feature)
 
     def decode(self, encoded: object) -> "pd.DataFrame":
         """The labels that encoded rows stand for, for each feature whose codes tell them apart."""
-        from sqlcat.vocabulary import decode
+        from sqlcat.fit.vocabulary import decode
 
         return decode(self.encoding, encoded)
 
     def diff(self, other: "Fit") -> "Difference":
         """What changes from this fit to the other."""
-        from sqlcat.difference import difference
+        from sqlcat.fit.difference import difference
 
         if not isinstance(other, Fit):
             raise SqlcatError("diff takes a fit: make one with `spec.fit` or `Fit.load`.")

@@ -13,16 +13,16 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import to_json
 
 from sqlcat.encoders.formula import Value
-from sqlcat.encoders.trees import ValueType
-from sqlcat.engines.origin import Origin
 from sqlcat.errors import SqlcatError, quoted
-from sqlcat.spec import Spec
+from sqlcat.fit.survey import setting_of
+from sqlcat.fit.unfitted import Spec
+from sqlcat.io.origin import Origin
 from sqlcat.sql.encoding import Encoding
 from sqlcat.sql.learned import ARROW_TYPES, Learned, Mapping, in_fold
 from sqlcat.sql.outputs import generated_columns
 from sqlcat.sql.relation import ColumnType
+from sqlcat.sql.trees import ValueType
 from sqlcat.sql.units import Unit, family, units_of
-from sqlcat.survey import setting_of
 
 FORMAT_VERSION = 1
 

@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Literal, Protocol
 import pyarrow as pa
 
 from sqlcat import progress
-from sqlcat.disk import FilePath
-from sqlcat.encoders.trees import Node, sql
-from sqlcat.engines import frames
 from sqlcat.engines.duck import DuckDB
-from sqlcat.engines.outputs import write_file, writer_options, writes_text
-from sqlcat.engines.paths import spare_inputs
-from sqlcat.engines.read_options import ReadOptions
-from sqlcat.engines.sources import Source
 from sqlcat.engines.spark import is_spark
 from sqlcat.errors import SqlcatError
+from sqlcat.io import frames
+from sqlcat.io.disk import FilePath
+from sqlcat.io.outputs import write_file, writer_options, writes_text
+from sqlcat.io.paths import spare_inputs
+from sqlcat.io.read_options import ReadOptions
+from sqlcat.io.sources import Source
 from sqlcat.sql import keep
 from sqlcat.sql.apply import Builder, encode_query
 from sqlcat.sql.encoding import Encoding, Request, Style
 from sqlcat.sql.expressions import parse_table
 from sqlcat.sql.query import filtered, limited
+from sqlcat.sql.trees import Node, sql
 from sqlcat.sql.wide import is_wide, query_in_parts
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class Run:
         if not encoding.columns:
             generated = None
         elif encoding.frozen and self.style == "auto":
-            from sqlcat.gather import gather
+            from sqlcat.fit.gather import gather
 
             generated = gather(encoding, source, self.training, query)
         else:

@@ -6,16 +6,16 @@ from typing import Any
 
 from sqlcat import limits
 from sqlcat.encoders.formula import Setting
-from sqlcat.encoders.trees import Node, column, sql
-from sqlcat.engines.sources import Source
 from sqlcat.errors import SqlcatError, listing, quoted
-from sqlcat.options import FoldColumn, Options
+from sqlcat.io.sources import Source
+from sqlcat.spec.options import FoldColumn, Options
 from sqlcat.sql.expressions import columns_of
 from sqlcat.sql.labels import Label
 from sqlcat.sql.learned import Fold, Learned
 from sqlcat.sql.query import Ctes, select, table
 from sqlcat.sql.reader import TRUTH_WORDS, Reader
 from sqlcat.sql.relation import SOURCE
+from sqlcat.sql.trees import Node, column, sql
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from sqlcat.encoders import Encoder, OneHot, Ordinal, Polynomial
 from sqlcat.encoders.base import Category
 from sqlcat.encoders.positions import Positional
-from sqlcat.engines import frames
-from sqlcat.engines.sources import open_source
 from sqlcat.errors import SqlcatError, nearest, quoted
-from sqlcat.run import Run
+from sqlcat.fit.run import Run
+from sqlcat.io import frames
+from sqlcat.io.sources import open_source
 from sqlcat.sql.encoding import Encoding
 from sqlcat.sql.learned import Mapping
 from sqlcat.sql.names import Columns

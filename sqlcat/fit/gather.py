@@ -14,14 +14,14 @@ from sqlglot import exp
 
 from sqlcat.encoders.base import Category, Encoder
 from sqlcat.encoders.formula import Value
-from sqlcat.encoders.trees import Node
-from sqlcat.engines.frames import to_pandas
-from sqlcat.engines.sources import Source
+from sqlcat.io.frames import to_pandas
+from sqlcat.io.sources import Source
 from sqlcat.sql.apply import Builder
 from sqlcat.sql.encoding import Encoding, Request
 from sqlcat.sql.learned import Mapping, in_fold
 from sqlcat.sql.outputs import Shape
 from sqlcat.sql.reader import Reader
+from sqlcat.sql.trees import Node
 from sqlcat.sql.units import Unit
 
 

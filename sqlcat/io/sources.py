@@ -12,14 +12,14 @@ from sqlglot import exp
 from sqlcat.engines.base import Engine
 from sqlcat.engines.connect import connect
 from sqlcat.engines.duck import DuckDB
-from sqlcat.engines.files import file_relations
-from sqlcat.engines.frames import as_frame, frame_relation
-from sqlcat.engines.origin import Origin
-from sqlcat.engines.paths import find_files, names_files
-from sqlcat.engines.read_options import ReadOptions
 from sqlcat.engines.spark import Spark, is_spark
 from sqlcat.engines.urls import refuse_url
 from sqlcat.errors import SqlcatError, quoted
+from sqlcat.io.files import file_relations
+from sqlcat.io.frames import as_frame, frame_relation
+from sqlcat.io.origin import Origin
+from sqlcat.io.paths import find_files, names_files
+from sqlcat.io.read_options import ReadOptions
 from sqlcat.sql.expressions import is_query
 from sqlcat.sql.query import select
 from sqlcat.sql.relation import ColumnType, Relation

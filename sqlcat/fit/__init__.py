@@ -1,0 +1,1 @@
+"""Learning a fit, and applying it."""

@@ -1,0 +1,1 @@
+"""What a spec says: its options, its YAML and its schema."""
