@@ -7,9 +7,9 @@ from sqlcat.errors import SqlcatError
 from sqlcat.fit.learn import Learner
 from sqlcat.fit.survey import setting_of, survey, uses_folds, with_expression_types
 from sqlcat.io.sources import Source
+from sqlcat.spec.expressions import columns_of
 from sqlcat.spec.options import FoldColumn, Options
 from sqlcat.sql.encoding import Encoding
-from sqlcat.sql.expressions import columns_of
 from sqlcat.sql.keep import training_only
 from sqlcat.sql.learned import Learned
 from sqlcat.sql.outputs import generated_columns

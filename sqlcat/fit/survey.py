@@ -8,8 +8,8 @@ from sqlcat import limits
 from sqlcat.encoders.formula import Setting
 from sqlcat.errors import SqlcatError, listing, quoted
 from sqlcat.io.sources import Source
+from sqlcat.spec.expressions import columns_of
 from sqlcat.spec.options import FoldColumn, Options
-from sqlcat.sql.expressions import columns_of
 from sqlcat.sql.labels import Label
 from sqlcat.sql.learned import Fold, Learned
 from sqlcat.sql.query import Ctes, select, table

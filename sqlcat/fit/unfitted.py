@@ -14,12 +14,12 @@ from sqlcat.io.disk import FilePath, read_text, write_text
 from sqlcat.io.origin import Origin
 from sqlcat.io.read_options import ReadOptions
 from sqlcat.io.sources import open_source, source_on
+from sqlcat.spec.expressions import parse_expression
 from sqlcat.spec.options import FoldColumn, Options, keywords
 from sqlcat.spec.yaml_text import check_size, parse_yaml, write_yaml
 from sqlcat.sql.apply import encode_query
 from sqlcat.sql.dialects import dialect_named
 from sqlcat.sql.encoding import Request, Style
-from sqlcat.sql.expressions import parse_expression
 from sqlcat.sql.relation import Relation
 from sqlcat.sql.render import render
 from sqlcat.sql.units import units_of

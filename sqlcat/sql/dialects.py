@@ -24,6 +24,7 @@ _PRIMITIVES = {
     "_contains": "(STRPOS({0}, {1}) > 0)",
     "_replace_pattern": "REGEXP_REPLACE({0}, {1}, {2})",
     "_is_nan": "({0} = CAST('NaN' AS DOUBLE PRECISION))",
+    "_floor": "FLOOR({0})",  # of a double of any size, as a double
     "_greatest": "GREATEST({0}, {1})",
     "_least": "LEAST({0}, {1})",
     "_star_except": "{0} EXCEPT ({1})",
@@ -97,6 +98,8 @@ _SPARK = {
     "_contains": "(INSTR({0}, {1}) > 0)",
     "_matches": "({0} RLIKE {1})",
     "_is_nan": "ISNAN({0})",
+    # FLOOR gives a BIGINT, which saturates. A double of 2^52 or more is whole already.
+    "_floor": "CASE WHEN ABS({0}) < 4503599627370496 THEN CAST(FLOOR({0}) AS DOUBLE) ELSE {0} END",
     "_hash32": "CAST(CONV(SUBSTR(MD5({0}), 25, 8), 16, 10) AS BIGINT)",
     "_epoch_micros": "UNIX_MICROS(CAST({0} AS TIMESTAMP))",
     "_instant": "CAST({0} AS TIMESTAMP)",

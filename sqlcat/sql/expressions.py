@@ -2,69 +2,14 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.errors import SqlglotError
 
-from sqlcat import limits
-from sqlcat.errors import SpecError, SqlcatError, quoted
+from sqlcat.errors import SqlcatError, quoted
+from sqlcat.spec.expressions import parse_expression, parse_statements
 from sqlcat.sql.trees import Node, rebuild
-
-_NOT_ONE_ROW: dict[type | tuple[type, ...], str] = {
-    (exp.Query, exp.Table, exp.Star, exp.Columns): "a query or `*`",
-    (exp.AggFunc, exp.Window): "an aggregate or a window",
-    (exp.Explode, exp.Unnest): "a function that makes rows",
-    (exp.Placeholder, exp.Parameter): "a parameter",
-    (exp.Rand, exp.Uuid): "a random value",
-    exp.Alias: "an alias",
-}
-
-
-def _parse(text: str, dialect: str) -> list[Node]:
-    try:
-        statements = sqlglot.parse(text, read=dialect)
-    except ParseError as error:
-        if "recursion" in str(error.errors[:1]):
-            raise SpecError(f"{quoted(text)} nests too deeply.") from None
-        near = error.errors[0]["highlight"] if error.errors else text
-        raise SpecError(f"{quoted(text)} is not {dialect} SQL: look near {quoted(near)}.") from None
-    except (SqlglotError, RecursionError):
-        raise SpecError(f"{quoted(text)} is not {dialect} SQL, or nests too deeply.") from None
-    return [s for s in statements if s is not None and not isinstance(s, exp.Semicolon)]
-
-
-@lru_cache(maxsize=1024)
-def parse_expression(text: str, dialect: str) -> Node:
-    """Parse one expression whose value depends on its row alone."""
-    statements = _parse(text, dialect)
-    if len(statements) != 1:
-        raise SpecError(f"{quoted(text)} should be one expression.")
-    tree = statements[0]
-    for node in tree.walk():
-        for kinds, what in _NOT_ONE_ROW.items():
-            if isinstance(node, kinds):
-                raise SpecError(f"{quoted(text)} holds {what}. Write one expression over one row.")
-        if node.depth > limits.EXPRESSION_DEPTH:
-            raise SpecError(f"{quoted(text)} nests more than {limits.EXPRESSION_DEPTH} deep.")
-    if not isinstance(tree, exp.Condition | exp.Interval | exp.AtTimeZone | exp.Collate):
-        raise SpecError(f"{quoted(text)} should be one expression, not a statement.")
-    return tree
-
-
-def columns_of(text: str, dialect: str) -> list[str]:
-    return [found.parts[0].name for found in parse_expression(text, dialect).find_all(exp.Column)]
-
-
-def tells_integers_apart(text: str, dialect: str) -> bool:
-    """Whether the expression may give another result for 20.0 than for 20."""
-    return any(
-        isinstance(node, exp.DPipe | exp.Concat | exp.IntDiv)
-        or (isinstance(node, exp.Cast) and node.to.is_type(*exp.DataType.TEXT_TYPES))
-        or (isinstance(node, exp.Div) and node.args.get("typed"))
-        for node in parse_expression(text, dialect).walk()
-    )
 
 
 def bind_expression(text: str, dialect: str, read: Callable[[str], tuple[Node, str]]) -> Node:
@@ -115,7 +60,7 @@ def parse_source(source: str, dialect: str) -> tuple[Node, list[str]]:
     if not is_query(source):
         table = parse_table(source, dialect)
         return verbatim(table.sql(dialect=dialect, comments=False)), [table.name]
-    statements = _parse(source, dialect)
+    statements = parse_statements(source, dialect)
     if len(statements) != 1 or not isinstance(statements[0], exp.Query):
         raise SqlcatError(f"{quoted(source)} should be one SELECT.")
     # The user's own words run, not sqlglot's reading of them; the tokens only find their end.

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlcat.errors import SqlcatError, quoted
+from sqlcat.spec.expressions import tells_integers_apart
 from sqlcat.spec.options import FoldColumn, Options
 from sqlcat.sql import folds
-from sqlcat.sql.expressions import bind_expression, tells_integers_apart
+from sqlcat.sql.expressions import bind_expression
 from sqlcat.sql.labels import Label, clean, read_label, require, whole, without_gaps, without_nan
 from sqlcat.sql.learned import Learned
 from sqlcat.sql.query import over

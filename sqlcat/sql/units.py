@@ -8,8 +8,8 @@ from sqlcat.encoders.base import Encoder
 from sqlcat.encoders.formula import Order, Position, Setting, Value, parts
 from sqlcat.encoders.positions import position
 from sqlcat.errors import quoted
+from sqlcat.spec.expressions import columns_of
 from sqlcat.spec.options import Feature, Options
-from sqlcat.sql.expressions import columns_of
 from sqlcat.sql.names import stems
 
 
