@@ -4,11 +4,18 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 
-class SqlcatError(Exception):
-    """An expected failure, whose message says what is wrong, where, and what to do."""
+class SqlcatError(ValueError):
+    """An expected failure, whose message says what is wrong, where, and what to do.
+
+    Example:
+        >>> try:
+        ...     spec.fit("train.csv")
+        ... except sqlcat.SqlcatError as error:
+        ...     print(error)
+    """
 
 
-class SpecError(SqlcatError, ValueError):
+class SpecError(SqlcatError):
     """A spec, or a part of one, that is not valid. `path` leads to the field."""
 
     def __init__(self, problem: str, path: tuple[str, ...] = (), file: str | None = None) -> None:
@@ -17,10 +24,15 @@ class SpecError(SqlcatError, ValueError):
         self.path = path
 
 
+def printable(text: object) -> str:
+    """Text on one line, in which no character can move the cursor or change the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
 def quoted(value: object) -> str:
     """Show a user's name or label in a message, short and with no control characters."""
     text = str(value)
-    shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text[:80])
+    shown = printable(text[:80])
     return f'"{shown}..."' if len(text) > 80 else f'"{shown}"'
 
 

@@ -9,7 +9,7 @@ from sqlcat.analysis.kinds import FEW
 from sqlcat.analysis.outcome import read_target
 from sqlcat.analysis.profile import profile_source
 from sqlcat.analysis.suggest_ideas import Explorer
-from sqlcat.analysis.suggest_key import Key, find_key
+from sqlcat.analysis.suggest_key import Key, find_key, given_key
 from sqlcat.analysis.suggest_rules import MOST_FLAGS, Choice, Rules, cycles_of, days_of, finite
 from sqlcat.analysis.suggest_trials import TREE_ENCODERS
 from sqlcat.analysis.suggestion import Advice, ModelKind, Suggestion
@@ -61,7 +61,7 @@ def suggest(
         profile = profile_source(opened, reading, details=False)
         progress.report("Looking for a key")
         usable = [column for column in profile.columns if column.name not in excluded]
-        found = Key(keys, "As given.") if keys else find_key(opened, profile, usable)
+        found = given_key(opened, profile.rows, keys) if keys else find_key(opened, profile, usable)
         left_out = _left_out(opened, profile, found, excluded)
         columns = [column for column in profile.columns if column.name not in left_out]
         rules = _rules(model, profile, found, columns)
@@ -69,7 +69,9 @@ def suggest(
         search, varies = None, profile.target is not None and profile.target.spread.std != 0
         if reading and varies:
             identifiers = [c for c in usable if c.kind == "identifier" and not c.leaks]
-            explorer = Explorer(opened, profile, reading, found.columns, rules)
+            explorer = Explorer(
+                opened, profile, reading, found.columns if found.gives_folds else (), rules
+            )
             extra, search = explorer.explore(columns, identifiers, budget, sample)
         # Trees take a number as it is, but in the key it would be mistaken for no input at all.
         numbers = [c.name for c in columns if c.kind == "numeric" and c.name not in found.columns]
@@ -97,7 +99,10 @@ def suggest(
         spec, reasons_by_feature, width = _assembled(opened, options, choices)
     reasons_by_option = {"key": found.reason}
     if reading and reading.positive is not None and isinstance(target, str):
-        reasons_by_option["target"] = "Of its two labels, the rarer is the one to predict."
+        rarer = quoted(reading.positive)
+        reasons_by_option["target"] = (
+            f"Of its two labels, the rarer is the one to predict: {rarer}."
+        )
     if fine_folds:
         reasons_by_option["folds"] = "A cross has few rows to a label, so a fold holds out less."
     if numbers:
@@ -198,7 +203,7 @@ def _rules(model: ModelKind, profile: Profile, key: Key, columns: Sequence[Colum
     each = _WIDTH // max(1, len(columns))
     classes = len(profile.target.classes) if profile.target else 0
     supervised = profile.target is not None and key.gives_folds and classes < each
-    return Rules(model, supervised, max(1, min(MOST_FLAGS[model], each - 1)))
+    return Rules(model, supervised, max(1, min(MOST_FLAGS[model], each - 1)), key.columns)
 
 
 def _choices(

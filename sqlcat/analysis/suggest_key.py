@@ -12,6 +12,7 @@ from sqlcat.sql.query import Ctes, select
 from sqlcat.sql.trees import sql
 
 _PAIRS = 12
+_FEWEST_GROUPS = 20
 _SAMPLE = 20_000
 _TYPES = ("integer", "text", "boolean", "date", "timestamp")
 
@@ -22,6 +23,18 @@ class Key:
     reason: str
     identifies: bool = True  # or else it only spreads the rows over folds
     gives_folds: bool = True
+
+
+def given_key(source: Source, rows: int, names: tuple[str, ...]) -> Key:
+    """The user's key, which gives folds only if its values spread the rows."""
+    combinations, largest = _combinations(source, names)
+    if combinations >= min(rows, _FEWEST_GROUPS) and largest <= rows / 2:
+        return Key(names, "As given.")
+    reason = (
+        "As given. It has too few values, or too many rows with one value or NULL, to make folds, "
+        "so no encoder here learns from the target. Name a finer key to allow them."
+    )
+    return Key(names, reason, gives_folds=False)
 
 
 def find_key(source: Source, profile: Profile, usable: Sequence[ColumnProfile]) -> Key:

@@ -1,7 +1,7 @@
 """Which encoders suit a column, and why."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlglot import exp
@@ -10,6 +10,7 @@ from sqlcat.analysis.suggest_trials import TREE_ENCODERS
 from sqlcat.analysis.suggestion import ModelKind
 from sqlcat.analysis.summary import ColumnProfile
 from sqlcat.errors import listing
+from sqlcat.model import as_list
 
 MOST_FLAGS: dict[ModelKind, int] = {"tree": 12, "linear": 30}
 
@@ -36,6 +37,7 @@ class Rules:
     model: ModelKind
     supervised: bool  # whether encoders may learn from the target
     most_flags: int
+    key: tuple[str, ...]
 
     def for_labels(self, labels: int | None) -> tuple[list[Any], str]:
         """The encoders for so many labels (None if that is not known), and what they are for."""
@@ -59,7 +61,11 @@ class Rules:
         return ["fill"], "with the mean for a gap"
 
     def labelled(self, name: str, reads: dict[str, Any], labels: int | None, fact: str) -> Choice:
-        encode, purpose = self.for_labels(labels)
+        # Rows with one key share a fold, so a label made of the key has no rows to learn from.
+        holds_key = self.key and set(self.key) <= set(as_list(reads.get("from", ())))
+        encode, purpose = (replace(self, supervised=False) if holds_key else self).for_labels(
+            labels
+        )
         return Choice(name, reads, encode, f"{fact}: {purpose}.")
 
     def measured(self, name: str, reads: dict[str, Any], fact: str) -> Choice:

@@ -1,6 +1,9 @@
 """A scikit-learn transformer that holds a `Fit`."""
 
-from collections.abc import Mapping
+import datetime
+import numbers
+import re
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,21 +19,40 @@ from sqlcat.io import frames
 from sqlcat.model import one_of
 from sqlcat.spec.options import TargetColumn
 from sqlcat.sql.keep import kept_columns, training_only
-from sqlcat.sql.names import Columns, Namer
+from sqlcat.sql.names import Columns, Namer, slug
 from sqlcat.sql.query import table
 from sqlcat.sql.relation import Relation
 
 _MOST_CLASSES = 20  # whole numbers with more values than this are a quantity
+_FEWEST_ROWS = 20  # in fewer, a column may equal y by chance
+# Labels that sqlcat spells as text, by what pandas calls their column's values.
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "boolean": "true".__eq__,
+    "date": datetime.date.fromisoformat,
+    "datetime64": pd.Timestamp,
+}
 
 
 class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Encode categorical columns with sqlcat.
 
-    `spec` is a `Spec`, a spec as a dict, or what a spec would say of one feature, which then goes
-    for every column: `"target"`, `["count", "target"]`, `{"top": 10, "encode": "one_hot"}`.
-
     `fit_transform` gives training values, in which no row sees its own target, and `transform` the
-    full mapping. A frame in gives a pandas frame out. After fitting, `fit_` is the `Fit`.
+    full mapping. A frame or a series in gives a pandas frame out, and an array an array.
+
+    Args:
+        spec: A `Spec`, a spec as a dict, or what a spec would say of one feature, which then goes
+            for every column: `"target"`, `["count", "target"]`, `{"top": 10, "encode": "one_hot"}`.
+        target_type: How to read y. `auto` takes text, or 3 to 20 whole numbers, as classes.
+
+    Attributes:
+        fit_: The `Fit`, which gives SQL and dbt models.
+        positive_: The label of y that counts as 1, or None if y is read as numbers or as classes.
+
+    Example:
+        >>> encoder = SqlcatEncoder(["count", "target"])
+        >>> inputs = encoder.fit_transform(rows[["city"]], rows["risk"])
+        >>> encoder.positive_
+        'good'
     """
 
     def __init__(
@@ -49,23 +71,61 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the mappings from the columns of X, with y and the weights matched by position."""
         self._learn(X, y, sample_weight)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and return the training values of the same rows."""
         return self._encode(self._learn(X, y, sample_weight), X, training=True)
 
     def transform(self, X: Any) -> Any:
+        """Encode X by the full mapping, whichever rows it holds."""
         check_is_fitted(self)
         return self._encode(self._features(X, reset=False), X, training=False)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Any:
+    def inverse_transform(self, X: Any) -> Any:
+        """The input columns that the output X stands for. A pooled or unseen label gives None."""
         check_is_fitted(self)
-        if input_features is not None:
-            known = getattr(self, "feature_names_in_", input_features)
-            if len(input_features) != self.n_features_in_ or list(input_features) != list(known):
-                raise SpecError(f"input_features should be the columns {listing(self.columns_)}.")
-        return np.asarray([*self.kept_, *self.fit_.columns], dtype=object)
+        encoded, names = _as_frame(X), self.get_feature_names_out()
+        if encoded.shape[1] != len(names):
+            raise SpecError(f"X has {encoded.shape[1]:,} columns, but the output {len(names):,}.")
+        encoded = encoded.set_axis(names, axis=1)
+        columns, inputs = {name: encoded[name] for name in self.kept_}, Columns(self.columns_)
+        for name, labels in self.fit_.decode(encoded).items():
+            feature = self.fit_.spec.features[str(name)]
+            first, *crossed = feature.from_ or (str(name),)
+            if not (crossed or feature.sql) and (own := inputs.find(first)):
+                parse = _PARSERS.get(self.input_types_[own])
+                columns.setdefault(own, labels.map(parse, na_action="ignore") if parse else labels)
+        if lost := [name for name in self.columns_ if name not in columns]:
+            raise SpecError(
+                f"the output does not tell the labels of {listing(lost)} apart. Keep those "
+                "columns, or add an encoder such as `ordinal` or `one_hot`."
+            )
+        decoded = pd.DataFrame(columns)[self.columns_]
+        return decoded.infer_objects() if _is_labelled(X) else decoded.to_numpy(dtype=object)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """The output's names. `input_features` names the columns of an array: `x0`, `x1`..."""
+        check_is_fitted(self)
+        kept, generated = self.kept_, self.fit_.columns
+        if input_features is None:
+            return np.asarray([*kept, *generated], dtype=object)
+        given = list(input_features)
+        if given != list(getattr(self, "feature_names_in_", given)):
+            raise SpecError(f"input_features is not equal to feature_names_in_: {listing(given)}.")
+        if len(given) != self.n_features_in_:
+            raise SpecError(f"input_features should have length equal to {self.n_features_in_}.")
+        if not hasattr(self, "feature_names_in_"):
+            names = dict(zip(self.columns_, map(str, given), strict=True))
+            stems = {own: slug(name) or own for own, name in names.items()}
+            kept = [names[own] for own in kept]
+            generated = [
+                re.sub(r"^x\d+(?=_)", lambda own: stems.get(own[0], own[0]), name)
+                for name in generated
+            ]
+        return np.asarray([*kept, *generated], dtype=object)
 
     def _given(self) -> dict[str, Any] | None:
         """The options of the spec, if `spec` is a whole one."""
@@ -77,10 +137,15 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _target(self, X: Any, y: Any) -> TargetColumn | None:
         """The spec's target, or else the column of X that y was taken from."""
         target: TargetColumn | None = TargetColumn.read((self._given() or {}).get("target"))
-        if target or not isinstance(y, pd.Series) or not isinstance(X, pd.DataFrame):
+        if target or y is None or not hasattr(X, "columns"):
             return target
-        taken = y.name in list(X.columns) and X[y.name].equals(y)
-        return TargetColumn(column=str(y.name)) if taken else None
+        frame = _as_frame(X)
+        values = pd.Series(np.ravel(y))
+        by_values = len(frame) >= _FEWEST_ROWS and frame.shape[1] > 1
+        for name, cells in frame.items():
+            if (by_values or name == getattr(y, "name", None)) and _same(cells, values):
+                return TargetColumn(column=str(name))
+        return None
 
     def _features(self, X: Any, reset: bool) -> pd.DataFrame:
         """X as a frame, without the target: no later step may see that."""
@@ -91,6 +156,8 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if reset:
             numbered = [f"x{index}" for index in range(self.n_features_in_)]
             self.columns_ = list(getattr(self, "feature_names_in_", numbered))
+            types = (pd.api.types.infer_dtype(cells) for _, cells in frame.items())
+            self.input_types_ = dict(zip(self.columns_, types, strict=True))
         return frame.set_axis(self.columns_, axis=1)
 
     def _learn(self, X: Any, y: Any, sample_weight: Any) -> pd.DataFrame:
@@ -119,8 +186,11 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 raise SpecError("give sample_weight or the spec's `weight`, not both.")
             weight = options["weight"] = unused("sample_weight")
             rows = rows.assign(**{weight: _beside(rows, sample_weight, "sample_weight")})
+            if (rows[weight] == 0).all():
+                raise SpecError("every sample_weight is zero, which leaves nothing to learn from.")
         spec = Spec.from_dict(options)
         self.fit_ = spec.fit(rows)
+        self.positive_ = spec.target.positive if spec.target else None
         # What only training reads says nothing of a new row, or too much.
         hidden = {name.casefold() for name in training_only(spec)}
         self.kept_ = [name for name in _kept(self.fit_, rows) if name.casefold() not in hidden]
@@ -146,15 +216,20 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _encode(self, rows: pd.DataFrame, X: Any, training: bool) -> Any:
         encoded = self.fit_.transform(rows, training=training)[[*self.kept_, *self.fit_.columns]]
-        if hasattr(X, "columns"):
+        if _is_labelled(X):
             return encoded
         if all(map(pd.api.types.is_numeric_dtype, encoded.dtypes)):
             return encoded.to_numpy(dtype=float, na_value=np.nan)
         return encoded.to_numpy(dtype=object)
 
 
+def _is_labelled(X: Any) -> bool:
+    """Whether X is a frame or a series, and not a bare array."""
+    return hasattr(X, "columns") or hasattr(X, "to_frame")
+
+
 def _as_frame(X: Any) -> pd.DataFrame:
-    frame = frames.as_frame(X)
+    frame = frames.as_frame(X.to_frame(X.name or "x0") if hasattr(X, "to_frame") else X)
     if frame is None:
         # A list of mixed rows would otherwise become text throughout.
         dtype = None if hasattr(X, "dtype") else object
@@ -167,7 +242,22 @@ def _beside(rows: pd.DataFrame, values: Any, name: str) -> "pd.Series[Any]":
     flat = column_or_1d(np.asarray(values))
     if len(flat) != len(rows):
         raise SpecError(f"X has {len(rows):,} rows, but {name} has {len(flat):,}.")
-    return pd.Series(flat, index=rows.index).infer_objects()
+    series = pd.Series(flat, index=rows.index).infer_objects()
+    if series.dtype == object and all(map(_is_number, series.dropna())):
+        return series.map(float, na_action="ignore").astype("Float64").astype(float)
+    return series
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, numbers.Number) and not isinstance(value, bool)
+
+
+def _same(a: "pd.Series[Any]", b: "pd.Series[Any]") -> bool:
+    """Whether two columns hold equal values, in whatever types. Most differ in their first rows."""
+    return all(
+        np.array_equal(x.isna(), y.isna()) and x.dropna().tolist() == y.dropna().tolist()
+        for x, y in ((a.head(), b.head()), (a, b))
+    )
 
 
 def _kept(fit: Fit, rows: pd.DataFrame) -> list[str]:

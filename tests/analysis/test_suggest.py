@@ -317,3 +317,28 @@ def test_financial_inclusion_has_a_key_of_two_columns(shared_data):
 def test_amazon_access(shared_data):
     rows = pd.read_csv(shared_data / "amazon_access.csv")
     assert quality.scores(rows, "ACTION", quality.with_sqlcat, "tree").mean() >= 0.890
+
+
+def test_the_positive_label_is_named(mixed):
+    rows = mixed[["city"]].assign(risk=["bad", "good", "good"] * 200)
+    assert '33.3% positive ("bad")' in str(sqlcat.profile(rows, "risk"))
+    written = sqlcat.suggest(rows, "risk").to_yaml()
+    assert 'the one to predict: "bad".\ntarget: {column: risk, positive: bad}' in written
+
+
+@pytest.mark.parametrize("key", [["M", "F"] * 1000, [*range(100), *[None] * 1900]])
+def test_a_key_that_gives_no_folds_gets_no_supervised_encoder(key):
+    rows, codes, random = labels(a=3, city=60)
+    rows = rows.assign(k=key, y=codes["city"] + random.normal(size=2000))
+    spec = sqlcat.suggest(rows, "y", key="k")
+    assert (spec.key, spec.supervised) == (("k",), False)
+    assert "Name a finer key" in spec.advice.options["key"]
+    assert len(inputs(spec, rows)) == 2000
+
+
+def test_no_supervised_feature_is_made_of_the_key(duck):
+    rows, codes, random = labels(user=1500)
+    rows = rows.assign(x=random.random(2000), y=codes["user"] % 7 + random.normal(size=2000))
+    duck.from_df(rows).create("visits")
+    spec = sqlcat.suggest("visits", "y", db=duck)
+    assert (spec.key, encoders(spec)["user"]) == (("user",), ["ordinal", "count"])

@@ -1,4 +1,6 @@
 import pickle
+from datetime import date
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -7,6 +9,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
@@ -170,3 +173,77 @@ def test_the_column_that_y_was_taken_from_is_not_passed_on():
         encoder = SqlcatEncoder(spec)
         assert list(encoder.fit_transform(rows, rows["y"])) == ["c_target"]
         assert list(encoder.transform(rows[["c"]])) == ["c_target"]
+
+
+def test_it_says_which_label_is_positive():
+    risk = Y.map({0: "good", 1: "bad"})
+    encoder = SqlcatEncoder({"target": {"smooth": 0}}).fit(X[["city"]], risk)
+    assert encoder.positive_ == encoder.fit_.spec.target.positive == "good"
+    expected = (risk == "good").groupby(X.city.to_numpy()).transform("mean")
+    np.testing.assert_allclose(encoder.transform(X[["city"]])["city_target"], expected)
+    assert SqlcatEncoder().fit(X[["city"]], X.age).positive_ is None
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_names_pass_through_a_step_that_gives_an_array(output):
+    rows = pd.DataFrame({"Colour": ["red", np.nan, "red", "blue"], "size": list("ssmm")})
+    steps = make_pipeline(SimpleImputer(strategy="most_frequent"), SqlcatEncoder("one_hot"))
+    names = steps.set_output(transform=output).fit(rows).get_feature_names_out()
+    assert list(names) == ["colour_blue", "colour_red", "size_m", "size_s"]
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        [Decimal("0.5"), Decimal("1.25"), Decimal(2), None],
+        [0.5, Decimal("1.25"), 2, pd.NA],
+        pl.Series([Decimal("0.50"), Decimal("1.25"), Decimal("2.00"), None]),
+    ],
+    ids=["decimals", "mixed", "polars"],
+)
+def test_any_kind_of_number_is_a_quantity(y):
+    rows, weights = pd.DataFrame({"c": list("aabb")}), [Decimal("0.5")] * 4
+    encoder = SqlcatEncoder({"target": {"smooth": 0}}).fit(rows, y, sample_weight=weights)
+    assert encoder.transform(rows)["c_target"].tolist() == [0.875, 0.875, 2, 2]
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_series_is_one_column(library):
+    found = SqlcatEncoder("count").fit_transform(library.DataFrame({"c": list("aab")})["c"])
+    assert found.to_dict("list") == {"c_count": [2, 2, 1]}
+    assert list(SqlcatEncoder("count").fit_transform(library.Series(list("aab")))) == ["x0_count"]
+
+
+@pytest.mark.parametrize("spec", ["one_hot", "ordinal", ["count", "binary"]], ids=str)
+def test_inverse_transform(spec):
+    rows = pd.DataFrame(
+        {"c": ["a", "b", None], "n": [3, 1, 3], "on": [True, False, True], "day": date(2024, 1, 2)},
+        index=[7, 8, 9],
+    )
+    encoder = SqlcatEncoder(spec)
+    encoded = encoder.fit_transform(rows)
+    pd.testing.assert_frame_equal(encoder.inverse_transform(encoded), rows)
+    first = encoder.inverse_transform(encoded.to_numpy())[0]
+    assert first.tolist() == ["a", 3, True, date(2024, 1, 2)]
+
+
+def test_inverse_transform_keeps_kept_columns_and_names_what_is_lost():
+    encoder = SqlcatEncoder({"features": {"city": "ordinal"}})
+    pd.testing.assert_frame_equal(encoder.inverse_transform(encoder.fit_transform(X)), X)
+    encoder = SqlcatEncoder({"features": {"city": "ordinal", "noise": "count"}})
+    with pytest.raises(ValueError, match='labels of "noise" apart'):
+        encoder.inverse_transform(encoder.fit_transform(X))
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_y_is_known_in_x_by_its_values(frame):
+    rows = frame({"c": list("aabb") * 5, "y": [0, 1, 1, 1] * 5})
+    for y in (rows["y"], rows["y"].to_numpy().astype(float), rows["y"].to_list()):
+        assert list(SqlcatEncoder().fit_transform(rows, y)) == ["c_target"]
+
+
+def test_errors_are_value_errors():
+    with pytest.raises(ValueError, match="weights"):
+        SqlcatEncoder().fit(LABELS, Y, sample_weight=-np.ones(ROWS))
+    with pytest.raises(ValueError, match="every sample_weight is zero"):
+        SqlcatEncoder().fit(LABELS, Y, sample_weight=np.zeros(ROWS))
