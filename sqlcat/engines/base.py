@@ -1,6 +1,7 @@
 """What sqlcat needs of an engine."""
 
 import re
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -25,6 +26,11 @@ _LOST = re.compile(
     r"terminating connection|max retries exceeded|SparkContext.*(stopped|shut down)",
     re.I,
 )
+
+
+def scratch_name() -> str:
+    """A name for a temporary table, view or cursor."""
+    return f"sqlcat_{uuid.uuid4().hex}"
 
 
 def table_exists(table: str) -> SqlcatError:
@@ -58,6 +64,15 @@ class Engine(ABC):
     @abstractmethod
     def create(self, table: str, query: str, replace: bool) -> None:
         """Store a query's rows as a table. On failure any old table stays as it was."""
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Within this, all queries see one state of the data, where the engine can promise it."""
+        yield
+
+    def orders(self, query: str) -> dict[str, tuple[str, ...]]:
+        """The labels of each of a query's enum columns, in their declared order."""
+        return {}
 
     def resolve(self, source: str) -> str:
         """The table or query that a source's name stands for."""

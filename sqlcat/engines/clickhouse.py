@@ -1,7 +1,9 @@
 """ClickHouse, through a clickhouse-connect client or a chdb session."""
 
+import ast
 import io
 import json
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
@@ -69,10 +71,22 @@ class ClickHouse(Warehouse):
         with self.explaining(Exception):
             self._send(statement)
 
-    def _fields(self, query: str) -> list[Field]:
+    def _types(self, query: str) -> list[list[str]]:
+        """Each column's name and the name of its type."""
         with self.explaining(Exception):
             lines = self._send(f"DESCRIBE (\n{query}\n)", "JSONCompactEachRow").splitlines()
-        return fields_of([json.loads(line)[:2] for line in lines], self.dialect.name)
+        return [json.loads(line)[:2] for line in lines]
+
+    def _fields(self, query: str) -> list[Field]:
+        return fields_of(self._types(query), self.dialect.name)
+
+    def orders(self, query: str) -> dict[str, tuple[str, ...]]:
+        # A type lists its labels by their numbers, with the escapes of Python's strings.
+        return {
+            name: tuple(map(ast.literal_eval, re.findall(r"'(?:[^'\\]|\\.)*'", kind)))
+            for name, kind in self._types(query)
+            if re.match(r"(Nullable\()?Enum", kind)
+        }
 
     def describe(self, query: str) -> list[tuple[str, ColumnType]]:
         return column_types(self._fields(query))

@@ -2,11 +2,11 @@
 
 import os
 import tempfile
-import uuid
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, suppress
-from functools import lru_cache, partial
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,9 +14,9 @@ import duckdb
 import pyarrow as pa
 
 from sqlcat import progress
-from sqlcat.engines.base import Engine
-from sqlcat.errors import SqlcatError
-from sqlcat.io.disk import as_path
+from sqlcat.engines.base import Engine, scratch_name
+from sqlcat.engines.results import column_type
+from sqlcat.errors import SqlcatError, quoted
 from sqlcat.sql.dialects import DUCKDB
 from sqlcat.sql.lookups import LookupTable
 from sqlcat.sql.query import table
@@ -27,38 +27,28 @@ T = TypeVar("T")
 
 _ROW_GROUP = 122_880  # as DuckDB writes Parquet
 
-_TYPES: dict[str, ColumnType] = {
-    "varchar": "text",
-    "boolean": "boolean",
-    "date": "date",
-    **dict.fromkeys(["float", "double", "decimal"], "float"),
-    **dict.fromkeys(["list", "array", "struct", "map", "union"], "nested"),
-}
+# By process and number of threads, since opening one takes longer than encoding a small frame.
+# A forked child leaves its parent's entries alone: closing one waits for threads that it lacks.
+_DATABASES: dict[tuple[int, int | None], duckdb.DuckDBPyConnection] = {}
 
 
-def column_type(duck_type: Any) -> ColumnType:
-    name: str = duck_type.id
-    if name.endswith(("int", "integer")) or (name == "decimal" and str(duck_type).endswith(",0)")):
-        return "integer"
-    return "timestamp" if name.startswith("timestamp") else _TYPES.get(name, "other")
+@cache
+def _worker(process: int) -> ThreadPoolExecutor:
+    """The thread that runs the main thread's queries."""
+    return ThreadPoolExecutor(1, "sqlcat")
 
 
-@lru_cache(maxsize=1)
-def _embedded(process: int) -> duckdb.DuckDBPyConnection:
-    """One database a process: opening one takes longer than encoding a small frame."""
-    return _in_memory(os.environ.get("SQLCAT_MEMORY_LIMIT"))
-
-
-def _in_memory(limit: str | None) -> duckdb.DuckDBPyConnection:
-    spill = Path(tempfile.gettempdir(), f"sqlcat-{uuid.uuid4().hex}")
+def _in_memory(limit: str | None, threads: int | None = None) -> duckdb.DuckDBPyConnection:
     config: dict[str, Any] = {
-        "temp_directory": str(spill),
+        "temp_directory": str(Path(tempfile.gettempdir(), scratch_name())),
         "autoinstall_known_extensions": False,
         # Lookups are already in the best order, and the search for a better one is not linear.
         "disabled_optimizers": "join_order,build_side_probe_side",
     }
     if limit:
         config["memory_limit"] = limit
+    if threads:
+        config["threads"] = threads
     try:
         connection = duckdb.connect(config=config)
     except duckdb.Error as error:
@@ -76,20 +66,27 @@ def _remove_after_failure(path: str, failure: object, *_: object) -> None:
 class DuckDB(Engine):
     dialect = DUCKDB
     in_process = True
+    _database_key: tuple[int, int | None] | None = None  # of an embedded database
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, cleanup: ExitStack) -> None:
         super().__init__(cleanup)
         self.connection = connection
 
     @classmethod
-    def embedded(cls, cleanup: ExitStack) -> "DuckDB":
-        try:
-            cursor = _embedded(os.getpid()).cursor()
-            cursor.execute("SELECT 1").fetchall()
-        except duckdb.FatalException:  # an internal error in an earlier query ended the database
-            _embedded.cache_clear()
-            cursor = _embedded(os.getpid()).cursor()
-        return cls._own(cursor, cleanup)
+    def embedded(cls, cleanup: ExitStack, threads: int | None = None) -> "DuckDB":
+        """A cursor on this process's own database."""
+        key = (os.getpid(), threads)
+        database = _DATABASES.get(key)
+        if database is None:
+            database = _DATABASES[key] = _in_memory(os.environ.get("SQLCAT_MEMORY_LIMIT"), threads)
+        engine = cls._own(database.cursor(), cleanup)
+        engine._database_key = key
+        return engine
+
+    @classmethod
+    def single_threaded(cls, cleanup: ExitStack) -> "DuckDB":
+        """An embedded database that adds floats in the order of its rows, on every machine."""
+        return cls.embedded(cleanup, threads=1)
 
     @classmethod
     def writer(cls, columns: int, cleanup: ExitStack) -> "DuckDB":
@@ -99,7 +96,9 @@ class DuckDB(Engine):
 
     @classmethod
     def open(cls, path: str, write: bool, cleanup: ExitStack) -> "DuckDB":
-        path = str(as_path(path))
+        path = os.path.expanduser(path)  # noqa: PTH111 (pathlib raises for an unknown user)
+        if "\0" in path:
+            raise SqlcatError(f"{quoted(path)} is not a valid path.")
         if not os.path.isfile(path):  # noqa: PTH113 (may be no valid path)
             if not write:
                 raise SqlcatError(f"there is no DuckDB file {path}.")
@@ -124,14 +123,45 @@ class DuckDB(Engine):
 
     def _interruptible(self, work: Callable[[], T]) -> T:
         """Wait for a query in a way that Ctrl-C always ends: DuckDB can miss it for minutes."""
-        with self.explaining(duckdb.Error), ThreadPoolExecutor(1) as worker:
-            running = worker.submit(work)
+        with self._explaining():
+            if threading.current_thread() is not threading.main_thread():  # which gets no signals
+                return work()
+            running = _worker(os.getpid()).submit(work)
             try:
                 return running.result()
             finally:
                 while not running.done():
                     self.connection.interrupt()
                     wait([running], timeout=0.1)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        with self.explaining(duckdb.Error):
+            try:
+                yield
+            except (duckdb.FatalException, duckdb.InternalException):
+                if self._database_key:  # these end the database, so the next work needs another
+                    _DATABASES.pop(self._database_key, None)
+                raise
+
+    def _value(self, expression: str) -> Any:
+        with self._explaining():
+            return self.connection.execute(f"SELECT {expression}").fetchall()[0][0]
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        # BEGIN would abort a transaction that is open. Outside one, each query has a new id.
+        if self._database_key or self._value("txid_current()") == self._value("txid_current()"):
+            yield
+            return
+        self.execute("BEGIN")
+        try:
+            yield
+        except BaseException:
+            with suppress(duckdb.Error):
+                self.connection.execute("ROLLBACK")
+            raise
+        self.execute("COMMIT")
 
     def execute(self, statement: str) -> None:
         self._interruptible(lambda: self.connection.execute(statement))
@@ -142,7 +172,7 @@ class DuckDB(Engine):
     def stream(self, query: str) -> pa.RecordBatchReader:
         # So that a UUID, say, reaches the writer as one.
         setting = "arrow_lossless_conversion"
-        before = self.fetch(f"SELECT CURRENT_SETTING('{setting}')").column(0)[0].as_py()
+        before = self._value(f"CURRENT_SETTING('{setting}')")
         self._undo(f"SET SESSION {setting} = {before}")
         self.execute(f"SET SESSION {setting} = true")
         rows = self._interruptible(lambda: self.connection.sql(query).to_arrow_reader(_ROW_GROUP))
@@ -153,13 +183,20 @@ class DuckDB(Engine):
 
         return pa.RecordBatchReader.from_batches(rows.schema, batches())
 
-    def describe(self, query: str) -> list[tuple[str, ColumnType]]:
-        with self.explaining(duckdb.Error):
+    def _types(self, query: str) -> list[tuple[str, Any]]:
+        with self._explaining():
             relation = self.connection.sql(query)
-            return list(zip(relation.columns, map(column_type, relation.types), strict=True))
+            return list(zip(relation.columns, relation.types, strict=True))
 
-    def scratch_name(self) -> str:
-        return f"sqlcat_{uuid.uuid4().hex}"
+    def describe(self, query: str) -> list[tuple[str, ColumnType]]:
+        return [
+            (name, column_type(str(kind) if kind.id == "decimal" else kind.id))
+            for name, kind in self._types(query)
+        ]
+
+    def orders(self, query: str) -> dict[str, tuple[str, ...]]:
+        types = self._types(query)
+        return {name: tuple(kind.children[0][1]) for name, kind in types if kind.id == "enum"}
 
     def _undo(self, statement: str) -> None:
         def undo() -> None:
@@ -170,8 +207,8 @@ class DuckDB(Engine):
         self.cleanup.callback(undo)
 
     def stage(self, rows: pa.Table | pa.RecordBatchReader) -> Node:
-        name = self.scratch_name()
-        with self.explaining(duckdb.Error):
+        name = scratch_name()
+        with self._explaining():
             self.connection.register(name, rows)
         self.cleanup.callback(self._unregister, name)
         return table(name)
@@ -182,7 +219,7 @@ class DuckDB(Engine):
 
     def materialize(self, query: str) -> str:
         """Store a query's rows, in order, in a temporary table."""
-        name = self.scratch_name()
+        name = scratch_name()
         self._undo(f"DROP TABLE IF EXISTS {name}")
         self.execute(f"CREATE TEMPORARY TABLE {name} AS {query}")
         return name
@@ -192,7 +229,7 @@ class DuckDB(Engine):
 
     def create(self, table: str, query: str, replace: bool) -> None:
         with self.creating(table, replace):
-            self.execute(f"CREATE {'OR REPLACE ' * replace}TABLE {table} AS {query}")
+            self.execute(f"CREATE {'OR REPLACE ' if replace else ''}TABLE {table} AS {query}")
 
     def reason(self, error: BaseException) -> str:
         return super().reason(error).partition("\n\tCandidate functions")[0]

@@ -6,9 +6,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from sqlcat.engines.base import scratch_name
 from sqlcat.engines.dbapi import DbApi
 from sqlcat.engines.urls import Url, driver
-from sqlcat.engines.warehouse import BATCH_ROWS, as_text, scratch_name
+from sqlcat.engines.warehouse import BATCH_ROWS, as_text
 from sqlcat.errors import SqlcatError
 from sqlcat.sql.dialects import DIALECTS
 from sqlcat.sql.relation import ColumnType
@@ -18,6 +19,7 @@ _SETTINGS = {
     "extra_float_digits": "3",  # doubles come back exact
     "datestyle": "ISO",  # a date's label is its text
     "standard_conforming_strings": "on",
+    "timezone": "UTC",  # and a date part is the same in every session
     "jit": "off",  # compiling a wide query takes longer than running it
     "cursor_tuple_fraction": "1",
 }
@@ -58,14 +60,27 @@ class Postgres(DbApi):
             with self.explaining(Exception):
                 self.connection.commit() if keep else self.connection.rollback()
 
-    @contextmanager
-    def _transaction(self, keep: bool = False) -> Iterator[None]:
-        """Work in a transaction of sqlcat's own, or in a savepoint of one that is open."""
+    def _is_idle(self) -> bool:
         with self.explaining(Exception):
-            own = self.connection.info.transaction_status == 0
+            return bool(self.connection.info.transaction_status == 0)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        if not self._is_idle():  # the user's transaction has its own isolation level
+            yield
+            return
+        with self._transaction(keep=True, repeatable=True):
+            yield
+
+    @contextmanager
+    def _transaction(self, keep: bool = False, repeatable: bool = False) -> Iterator[None]:
+        """Work in a transaction of sqlcat's own, or in a savepoint of one that is open."""
+        own = self._is_idle()
         if not own or self.connection.autocommit:
             self.execute("BEGIN" if own else "SAVEPOINT sqlcat")
         try:
+            if repeatable:
+                self.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             before: dict[str, str] = {}
             if keep and not own:
                 current = ", ".join(f"CURRENT_SETTING('{name}') AS {name}" for name in _SETTINGS)
@@ -95,6 +110,17 @@ class Postgres(DbApi):
     def describe(self, query: str) -> list[tuple[str, ColumnType]]:
         with self._transaction():
             return super().describe(query)
+
+    def orders(self, query: str) -> dict[str, tuple[str, ...]]:
+        with self._transaction(), self.cursor(f"SELECT * FROM (\n{query}\n) AS q LIMIT 0") as empty:
+            types = {column[0]: column[1] for column in empty.description}
+        enums = self.fetch(
+            "SELECT CAST(enumtypid AS BIGINT) AS type, "
+            "ARRAY_AGG(CAST(enumlabel AS TEXT) ORDER BY enumsortorder) AS labels FROM pg_enum "
+            f"WHERE enumtypid IN ({', '.join(map(str, types.values()))}) GROUP BY enumtypid"
+        )
+        labels = {enum["type"]: tuple(enum["labels"]) for enum in enums.to_pylist()}
+        return {name: labels[kind] for name, kind in types.items() if kind in labels}
 
     def create(self, table: str, query: str, replace: bool) -> None:
         with self._transaction(keep=True):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -12,20 +13,23 @@ import pyarrow as pa
 from sqlcat.sql.relation import ColumnType
 
 _FAMILIES: list[tuple[str, ColumnType, pa.DataType | None]] = [
-    (r".*\[\]|(array|list|map|row|struct|record|tuple|nested)\b.*", "nested", None),
-    (r"(text|string|varchar|character varying|name)\b.*", "text", pa.string()),
+    (r".*\[\d*\]|(\w*list\w*|array|map|row|struct|record|tuple|nested|\w*union)\b.*",
+     "nested", None),
+    (r"(text|(large_)?string(_view)?|varchar|character varying|name)\b.*", "text", pa.string()),
     (r"u(big)?int(64)?", "integer", pa.uint64()),
     (r"u?(hugeint|int128|int256)", "integer", None),
     (r"u?(tiny|small|big)?int(eger|\d+)?|long|short", "integer", pa.int64()),
-    (r"double( precision)?|real|float\d*", "float", pa.float64()),
+    (r"double( precision)?|real|(half)?float\d*", "float", pa.float64()),
     (r"bool(ean)?", "boolean", pa.bool_()),
-    (r"date(32)?", "date", pa.date32()),
+    (r"date(32|64)?(\[\w+\])?", "date", pa.date32()),
     (r"timestamp(_?l?tz|.* with time zone)", "timestamp", pa.timestamp("us", "UTC")),
     (r"(timestamp|datetime).*", "timestamp", pa.timestamp("us")),
     (r"bytea|bytes|blob|(var)?binary", "other", pa.binary()),
     # Padded text is `other`, so that it is cast before it is compared.
     (r"(char|bpchar|fixedstring|enum|uuid|json|variant).*", "other", pa.string()),
 ]  # fmt: skip
+
+_DECIMAL = r"(?:decimal\d*|(?:big)?numeric|number)(?:\((\d+), ?(\d+)\))?"
 
 _OIDS = {
     16: "boolean", 17: "bytea", 19: "name", 20: "bigint", 21: "smallint", 23: "integer",
@@ -62,7 +66,7 @@ def _field(column: tuple[Any, ...], dialect: str) -> Field:
         spelled = wrapped[1]
     if spelled == "timestamp" and dialect in _ZONED:
         spelled = "timestamptz"
-    if exact := re.fullmatch(r"(?:decimal|(?:big)?numeric|number)(?:\((\d+), ?(\d+)\))?", spelled):
+    if exact := re.fullmatch(_DECIMAL, spelled):
         precision, scale = map(int, exact.groups()) if exact[1] else (precision, scale)
         fits = precision and scale is not None and 0 <= scale <= precision <= 38
         arrow = pa.decimal128(precision, scale) if fits else None
@@ -73,6 +77,16 @@ def _field(column: tuple[Any, ...], dialect: str) -> Field:
         if re.fullmatch(pattern, spelled, re.DOTALL):
             return Field(name, kind, arrow)
     return Field(name, "other", None)
+
+
+@lru_cache(maxsize=256)
+def column_type(spelled: str) -> ColumnType:
+    """The family of a type, as DuckDB or Arrow spells it."""
+    return _field(("", spelled), "duckdb").type
+
+
+def arrow_column_type(kind: pa.DataType) -> ColumnType:
+    return column_type(str(kind.value_type if pa.types.is_dictionary(kind) else kind))
 
 
 def column_types(fields: Sequence[Field]) -> list[tuple[str, ColumnType]]:

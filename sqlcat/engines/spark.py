@@ -8,8 +8,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from sqlcat.engines.base import scratch_name
 from sqlcat.engines.results import column_types, fields_of
-from sqlcat.engines.warehouse import BATCH_ROWS, Warehouse, scratch_name
+from sqlcat.engines.warehouse import BATCH_ROWS, Warehouse
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.query import table
 from sqlcat.sql.relation import ColumnType

@@ -1,7 +1,6 @@
 """An engine that is sent SQL as text: what all but the embedded DuckDB have in common."""
 
 import tempfile
-import uuid
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -11,7 +10,7 @@ from typing import Any, ClassVar
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlcat.engines.base import Engine, table_exists
+from sqlcat.engines.base import Engine, scratch_name, table_exists
 from sqlcat.errors import SqlcatError
 from sqlcat.sql.expressions import parse_table, verbatim
 from sqlcat.sql.lookups import LookupTable, inline_rows
@@ -20,10 +19,6 @@ from sqlcat.sql.render import render_part
 from sqlcat.sql.trees import Node
 
 BATCH_ROWS = 50_000
-
-
-def scratch_name() -> str:
-    return f"sqlcat_{uuid.uuid4().hex}"
 
 
 def as_text(values: pa.ChunkedArray) -> list[Any]:

@@ -6,7 +6,6 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -14,7 +13,6 @@ from sqlglot import exp
 
 from sqlcat.encoders.base import Category, Encoder
 from sqlcat.encoders.formula import Value
-from sqlcat.io.frames import to_pandas
 from sqlcat.io.sources import Source
 from sqlcat.sql.apply import Builder
 from sqlcat.sql.encoding import Encoding, Request
@@ -141,7 +139,7 @@ class _Gatherer:
 
 def gather(
     encoding: Encoding, source: Source, training: bool, query: Callable[[Encoding], pa.Table]
-) -> pd.DataFrame:
+) -> pa.Table:
     """A frame's generated columns: looked up in place where they can be, the rest by `query`."""
     names: dict[tuple[str, str], list[str]] = {}
     for generated in encoding.columns:
@@ -160,12 +158,5 @@ def gather(
     if names:
         rows = query(encoding.only(names))
         values.update(zip(rows.column_names, rows.columns, strict=True))
-    if not flags:
-        return to_pandas(
-            pa.table({column.name: values[column.name] for column in encoding.columns})
-        )
-    flagged = pd.DataFrame(np.concatenate(blocks).T, columns=flags, copy=False)
-    if not values:
-        return flagged
-    whole = pd.concat([flagged, to_pandas(pa.table(values))], axis=1)
-    return whole[[column.name for column in encoding.columns]]
+    values.update(zip(flags, (pa.array(row) for block in blocks for row in block), strict=True))
+    return pa.table({column.name: values[column.name] for column in encoding.columns})

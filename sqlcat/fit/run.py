@@ -115,7 +115,7 @@ class Run:
 
             generated = gather(encoding, source, self.training, query)
         else:
-            generated = frames.to_pandas(query(encoding))
+            generated = query(encoding)
         return frames.beside(source.frame, kept, generated)
 
     def write(self, path: FilePath | None, into: str | None, overwrite: bool) -> None:

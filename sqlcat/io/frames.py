@@ -1,127 +1,171 @@
 """Data frames in and out: pandas, Polars and anything that speaks Arrow."""
 
+import datetime
+import enum
+import numbers
 import sys
+import uuid
 from collections import Counter
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Sequence
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import pyarrow as pa
 
 from sqlcat.engines.duck import DuckDB
-from sqlcat.errors import SqlcatError, quoted
+from sqlcat.engines.results import arrow_column_type
+from sqlcat.errors import SqlcatError, listing, quoted
 from sqlcat.model import as_label
-from sqlcat.sql.names import Namer
 from sqlcat.sql.relation import ColumnType, Relation
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Frame: TypeAlias = "pd.DataFrame | pa.Table"
+Output: TypeAlias = Literal["pandas", "polars", "arrow"]
 
-def _is_pandas(data: object) -> bool:
-    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+_NUMPY_KINDS: dict[str, ColumnType] = {"i": "integer", "u": "integer", "f": "float", "b": "boolean"}
+# Values whose text depends on the value alone. That of another object may be its address.
+_PRINTABLE = (
+    str | bytes | numbers.Number | enum.Enum | uuid.UUID | PurePath
+    | datetime.date | datetime.time | datetime.timedelta | None
+)  # fmt: skip
 
 
-def as_frame(data: Any) -> "pd.DataFrame | pa.Table | None":
-    """The data as a pandas frame or an Arrow table, or None if it is neither kind of thing."""
-    if _is_pandas(data) or isinstance(data, pa.Table):
+def _is_frame_of(library: str, data: object, kind: str = "DataFrame") -> bool:
+    return isinstance(data, getattr(sys.modules.get(library), kind, ()))
+
+
+def _holds_objects(name: str) -> SqlcatError:
+    return SqlcatError(
+        f"column {quoted(name)} holds Python objects, which sqlcat cannot read. "
+        "Convert it to text, or drop it."
+    )
+
+
+def as_frame(data: Any) -> "Frame | None":
+    """The data as a pandas frame or an Arrow table, or None if it is not a frame."""
+    if _is_frame_of("pandas", data) or isinstance(data, pa.Table):
         return data
     try:
-        rows = _as_arrow(data)
+        if _is_frame_of("polars", data, "LazyFrame"):
+            data = data.collect()
+        if not hasattr(data, "__arrow_c_stream__") or hasattr(data, "dtype"):  # or is one column
+            return None
+        # Polars' own method gives plain strings, for which Arrow has more functions.
+        rows = data.to_arrow() if _is_frame_of("polars", data) else pa.table(data)
     except Exception as error:  # each library has errors of its own
         raise SqlcatError(f"cannot read the frame: {str(error).splitlines()[0]}") from None
+    if _is_frame_of("polars", data):
+        for name, dtype in data.schema.items():
+            if dtype.is_object():
+                raise _holds_objects(name)
     if isinstance(data, pa.RecordBatchReader) and not rows:
         raise SqlcatError("the stream is empty, or was read before. Pass a table: `read_all()`.")
     return rows
 
 
-def _as_arrow(data: Any) -> pa.Table | None:
-    if type(data).__name__ == "LazyFrame":
-        data = data.collect()
-    if hasattr(data, "to_arrow") and hasattr(data, "columns"):
-        return data.to_arrow()
-    streams = hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema")
-    return pa.table(data) if streams else None
-
-
-def column_names(frame: "pd.DataFrame | pa.Table") -> list[str]:
+def column_names(frame: Frame) -> list[str]:
     return frame.column_names if isinstance(frame, pa.Table) else [str(c) for c in frame.columns]
 
 
-def _as_is(series: "pd.Series[Any]") -> pa.Array | pa.ChunkedArray | None:
-    """None for mixed types, and for periods and intervals, which only pandas can read."""
+def _is_printable(value: object) -> bool:
+    if isinstance(value, list | tuple | dict):
+        return all(map(_is_printable, value.items() if isinstance(value, dict) else value))
+    return isinstance(value, _PRINTABLE) or type(value).__module__.startswith(("pandas", "numpy"))
+
+
+def _from_pandas(series: "pd.Series[Any]") -> pa.Array | pa.ChunkedArray:
+    """A column as Arrow. Mixed types, periods and intervals become text."""
     from pandas.api.types import infer_dtype
 
-    kind = infer_dtype(series.cat.categories if series.dtype == "category" else series)
-    if kind in ("period", "interval"):
-        return None
-    try:
-        array = pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        return None
-    coerced = kind in ("mixed", "mixed-integer") and _column_type(array.type) != "nested"
-    return None if coerced else array
+    def text(value: object) -> str:
+        """A value as it is spelled in a column of its own type, so the batch does not matter."""
+        if not _is_printable(value):
+            raise _holds_objects(str(series.name))
+        return str(as_label(value) if isinstance(value, bool | float) else value)
+
+    kind = infer_dtype(series)
+    if kind == "categorical" and series.dtype == "category":
+        codes = series.array.codes  # type: ignore[attr-defined]
+        labels = _from_pandas(series.cat.categories.to_series(name=series.name))
+        labels = labels.combine_chunks() if isinstance(labels, pa.ChunkedArray) else labels
+        indices = pa.array(codes, mask=codes < 0)
+        return pa.DictionaryArray.from_arrays(indices, labels, ordered=series.cat.ordered)
+    if kind not in ("period", "interval"):
+        try:
+            array = pa.array(series, from_pandas=True)
+            if kind not in ("mixed", "mixed-integer") or pa.types.is_nested(array.type):
+                return array
+        except (pa.ArrowException, OverflowError, TypeError):
+            pass
+    return pa.array(series.astype(object).map(text, na_action="ignore"), from_pandas=True)
 
 
-def _text(value: object) -> str:
-    """A value as it is spelled in a column of its own type, so that the batch does not matter."""
-    return str(as_label(value) if isinstance(value, bool | float) else value)
-
-
-def _array(frame: "pd.DataFrame | pa.Table", index: int) -> pa.Array | pa.ChunkedArray:
+def _column(frame: Frame, index: int) -> pa.ChunkedArray:
     if isinstance(frame, pa.Table):
-        array = frame.column(index)
-    else:
-        series = frame[frame.columns[index]]
-        array = _as_is(series)
-        if array is None:
-            array = pa.array(series.astype(object).map(_text, na_action="ignore"), from_pandas=True)
-    return array.cast(pa.string()) if pa.types.is_null(array.type) else array
+        return frame.column(index)
+    name = frame.columns[index]
+    try:
+        array = _from_pandas(frame[name])
+    except UnicodeError:
+        raise SqlcatError(f"column {quoted(name)} has text that is not Unicode.") from None
+    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
 
-def _column_type(arrow: pa.DataType) -> ColumnType:
-    types = pa.types
-    if types.is_dictionary(arrow):
-        return _column_type(arrow.value_type)
-    if types.is_string(arrow) or types.is_large_string(arrow) or types.is_string_view(arrow):
-        return "text"
-    if types.is_integer(arrow) or (types.is_decimal(arrow) and arrow.scale == 0):
-        return "integer"
-    if types.is_floating(arrow) or types.is_decimal(arrow):
-        return "float"
-    if types.is_boolean(arrow):
-        return "boolean"
-    if types.is_date(arrow):
-        return "date"
-    if types.is_timestamp(arrow):
-        return "timestamp"
-    return "nested" if types.is_nested(arrow) else "other"
+def _for_duckdb(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The column in a type that DuckDB reads."""
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if pa.types.is_null(kind):
+        return pa.chunked_array([pa.nulls(len(column), pa.string())])
+    return column.cast(kind).cast(pa.float32()) if pa.types.is_float16(kind) else column
 
 
-def frame_relation(
-    engine: DuckDB, frame: "pd.DataFrame | pa.Table", wanted: Collection[str] | None
-) -> Relation:
+def declared_order(column: pa.ChunkedArray) -> tuple[str | int, ...] | None:
+    """The labels of an ordered dictionary, in its order."""
+    if not (pa.types.is_dictionary(column.type) and column.type.ordered):
+        return None
+    values = (value for chunk in column.chunks for value in chunk.dictionary.to_pylist())
+    labels = (as_label(v if isinstance(v, numbers.Real | None) else str(v)) for v in values)
+    return tuple(label for label in dict.fromkeys(labels) if label is not None)
+
+
+def time_zone(kind: pa.DataType) -> str | None:
+    """The zone of a timestamp column, if its clock is not UTC."""
+    zone: str | None = getattr(getattr(kind, "value_type", kind), "tz", None)
+    return None if zone == "UTC" else zone
+
+
+def frame_relation(engine: DuckDB, frame: Frame, wanted: Collection[str] | None) -> Relation:
     """Hand the engine the wanted columns (by case-folded name; None for all), and row numbers."""
     names = column_names(frame)
     if twice := [name for name, uses in Counter(names).items() if uses > 1]:
         raise SqlcatError(f"the frame has more than one column named {quoted(twice[0])}.")
-    columns: dict[str, ColumnType] = dict.fromkeys(names, "other")
-    arrays, aliases, alias = {}, {}, Namer()
+    if isinstance(frame, pa.Table):
+        types = [arrow_column_type(kind) for kind in frame.schema.types]
+    else:
+        types = [_NUMPY_KINDS.get(dtype.kind, "other") for dtype in frame.dtypes]
+    columns = dict(zip(names, types, strict=True))
+    arrays, aliases, orders, zones = {}, {}, {}, {}
     for index, name in enumerate(names):
-        if wanted is None or name.casefold() in wanted:
-            try:
-                array = _array(frame, index)
-            except UnicodeError:
-                raise SqlcatError(f"column {quoted(name)} has text that is not Unicode.") from None
-            # DuckDB would take `a` and `A` for one column.
-            aliases[name] = alias(f"c{index}")
-            arrays[aliases[name]], columns[name] = array, _column_type(array.type)
-    arrays["row_position"] = pa.arange(0, len(frame))
-    rows = pa.table(arrays)
+        if wanted is not None and name.casefold() not in wanted:
+            continue
+        column = _column(frame, index)
+        if order := declared_order(column):
+            orders[name] = order
+        if zone := time_zone(column.type):
+            zones[name] = zone
+        aliases[name] = f"c{index}"  # DuckDB would take `a` and `A` for one column
+        arrays[aliases[name]] = column = _for_duckdb(column)
+        columns[name] = arrow_column_type(column.type)
+    rows = pa.table({**arrays, "row_position": pa.arange(0, len(frame))})
     return Relation(
         "the frame",
         engine.stage(rows),
         columns,
         aliases=aliases,
+        orders=orders,
+        zones=zones,
         position="row_position",
         collated=False,
         rows=len(frame),
@@ -130,29 +174,68 @@ def frame_relation(
 
 
 def to_pandas(rows: pa.Table) -> "pd.DataFrame":
+    """Arrow rows as a pandas frame, with one block of memory for the columns of each type."""
     import pandas as pd
 
+    frame: pd.DataFrame = rows.to_pandas(ignore_metadata=True, use_threads=len(rows) > 10_000)
     # NumPy has no NULL for integers, and a float would round the large ones.
-    frame: pd.DataFrame = rows.to_pandas(ignore_metadata=True)
     for index, column in enumerate(rows.columns):
-        if pa.types.is_integer(column.type) and column.null_count:
+        if column.null_count and pa.types.is_integer(column.type):
             nullable = pd.api.types.pandas_dtype(str(column.type).title().replace("Ui", "UI"))
             frame.isetitem(index, nullable.__from_arrow__(column))  # type: ignore[union-attr]
     return frame
 
 
-def beside(
-    frame: "pd.DataFrame | pa.Table", kept: list[str], generated: "pd.DataFrame | None"
-) -> "pd.DataFrame":
-    """The frame's own kept columns, untouched, and then the generated ones."""
-    import pandas as pd
+def check_output(output: Output) -> None:
+    """Refuse a kind of frame that cannot be made, before any time goes into its rows."""
+    if output not in get_args(Output):
+        raise SqlcatError(f"`output` is one of {listing(get_args(Output))}, not {quoted(output)}.")
+    if output == "polars":
+        try:
+            import polars  # noqa: F401
+        except ImportError:
+            raise SqlcatError('output="polars" needs Polars: pip install polars') from None
 
-    if generated is not None and not isinstance(frame, pa.Table):
-        generated = generated.set_axis(frame.index)
-    if generated is not None and not kept:
-        return generated
-    if isinstance(frame, pa.Table):
-        return pd.concat([to_pandas(frame.select(kept)), generated], axis=1)
+
+def as_output(rows: pa.Table, output: Output) -> Any:
+    """Arrow rows as the kind of frame that `output` names."""
+    check_output(output)
+    if output == "polars":
+        return sys.modules["polars"].from_arrow(rows, rechunk=False)
+    return to_pandas(rows) if output == "pandas" else rows
+
+
+def beside(
+    frame: Frame,
+    kept: Sequence[str],
+    generated: pa.Table | None,
+    output: Output = "pandas",
+    numeric: Collection[str] = (),
+) -> Any:
+    """The frame's kept columns, unchanged, and then the generated ones.
+
+    `numeric` names the columns that held numbers in training. One that now holds only None has no
+    type of its own, and comes back as floats.
+    """
     places = {name: index for index, name in enumerate(column_names(frame))}
-    own: pd.DataFrame = frame.iloc[:, [places[name] for name in kept]]
-    return pd.concat([own, generated], axis=1)
+    if output == "pandas" and not isinstance(frame, pa.Table):
+        import pandas as pd
+
+        parts = [] if generated is None else [to_pandas(generated).set_axis(frame.index)]
+        if parts and not kept:
+            return parts[0]
+        own = frame.take([places[name] for name in kept], axis=1)
+        for index, (name, dtype) in enumerate(zip(kept, own.dtypes, strict=True)):
+            if name in numeric and dtype.kind == "O" and own.iloc[:, index].isna().all():
+                own.isetitem(index, float("nan"))
+        return pd.concat([own, *parts], axis=1)
+    columns, fields = [_column(frame, places[name]) for name in kept], []
+    for index, name in enumerate(kept):
+        if name in numeric and pa.types.is_null(columns[index].type):
+            columns[index] = columns[index].cast(pa.float64())
+        # Polars tells an Enum from a Categorical by its field's metadata.
+        field = frame.field(places[name]) if isinstance(frame, pa.Table) else pa.field(name, "null")
+        fields.append(field.with_type(columns[index].type))
+    if generated is not None:
+        columns, fields = columns + generated.columns, [*fields, *generated.schema]
+    return as_output(pa.Table.from_arrays(columns, schema=pa.schema(fields)), output)

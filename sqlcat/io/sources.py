@@ -109,11 +109,14 @@ def _reads_files(source: str | os.PathLike[str], embedded: bool) -> bool:
 
 
 def _described(engine: Engine, relation: Relation) -> Relation:
+    query = engine.text(select([exp.Star()], relation.table))
     try:
-        described = engine.describe(engine.text(select([exp.Star()], relation.table)))
+        described = engine.describe(query)
     except SqlcatError as error:
         raise SqlcatError(f"cannot read {relation.name}: {error}") from None
     names = [name for name, _ in described]
     if twice := [name for name in names if names.count(name) > 1]:
         raise SqlcatError(f"{relation.name} has more than one column named {quoted(twice[0])}.")
-    return replace(relation, columns=dict(described))
+    columns = dict(described)
+    orders = engine.orders(query) if "other" in columns.values() else {}
+    return replace(relation, columns=columns, orders=orders)

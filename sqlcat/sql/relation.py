@@ -37,6 +37,9 @@ class Relation:
     expressions: Mapping[str, ColumnType] = field(default_factory=dict)  # by their SQL
     parsers: Mapping[str, str] = field(default_factory=dict)  # templates over `:x`, for text files
     aliases: Mapping[str, str] = field(default_factory=dict)  # where stored under another name
+    # The labels of each enum or ordered categorical column, in their declared order.
+    orders: Mapping[str, tuple[str | int, ...]] = field(default_factory=dict)
+    zones: Mapping[str, str] = field(default_factory=dict)  # of timestamp columns not in UTC
     position: str | None = None  # a column that numbers the rows of a file or frame from 0
     collated: bool = True  # whether text might compare by anything but its bytes
     mentions: tuple[str, ...] = ()  # table names that no CTE may hide
@@ -64,9 +67,10 @@ class Relation:
             return name
         if (found := self.names.find(name)) is None:
             offer = nearest(name, self.columns)
+            if self.hint and not offer.endswith("?"):
+                offer += f" {self.hint}"
             raise SqlcatError(
                 f"{reader} reads column {quoted(name)}, which {self.name} does not have. {offer}"
-                + f" {self.hint}" * bool(self.hint and not offer.endswith("?"))
             )
         return found
 
