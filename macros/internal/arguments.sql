@@ -4,6 +4,10 @@
   {% do exceptions.raise_compiler_error('sqlcat.' ~ place ~ ': ' ~ problem) %}
 {% endmacro %}
 
+{% macro _elsewhere() %}
+  {% do return('For what a spec has and the macros do not, generate models with `sqlcat dbt`.') %}
+{% endmacro %}
+
 {% macro _expect(place, name, value, holds, wanted) %}
   {% if not holds %}
     {% set found = tojson(value, value | string) if value is defined else 'undefined' %}
@@ -81,7 +85,7 @@
   {% set options = dict(defaults) %}
   {% for name, value in given.items() %}
     {% if name not in defaults %}
-      {% do sqlcat._fail(place, 'there is no option `' ~ name ~ '`. Choose from ' ~ defaults | join(', ') ~ '.') %}
+      {% do sqlcat._fail(place, 'there is no option `' ~ name ~ '`. Choose from ' ~ defaults | join(', ') ~ '. ' ~ sqlcat._elsewhere()) %}
     {% elif value is not none %}
       {% if name not in own %}{% do sqlcat._check(place, name, value) %}{% endif %}
       {% do options.update({name: value}) %}

@@ -25,24 +25,6 @@
   {% do return(ctes + units) %}
 {% endmacro %}
 
-{# Refuse training rows that would give every row the same value. A unit test has too few to tell. #}
-{% macro _training_guards(plan) %}
-  {% set checks, guards = [], [] %}
-  {% if plan.positive is not none and 'y' in plan.inputs %}
-    {% do checks.append(['MAX(y) > 0', 'the target is never the `positive` label. Is its case right?']) %}
-  {% endif %}
-  {% if 'fold' in plan.inputs %}
-    {% do checks.append(['MIN(fold) < MAX(fold)', 'all training rows are in one fold. Does `key` identify a row?']) %}
-  {% endif %}
-  {% if checks %}
-    {% for condition, problem in checks %}
-      {% do guards.append(sqlcat._require(plan.d, '(COUNT(*) < 20 OR ' ~ condition ~ ')', problem, 'COUNT(*)')) %}
-    {% endfor %}
-    {% do return(['(SELECT ' ~ guards | join(' AND ') ~ ' FROM sqlcat_training_rows)']) %}
-  {% endif %}
-  {% do return([]) %}
-{% endmacro %}
-
 {# Each fold that a row can be in, and a number for it. #}
 {% macro _folds_query(plan) %}
   {% if not plan.folds %}
@@ -74,6 +56,11 @@
       {% do sqlcat._fail(plan.place, 'training rows need `key`, a column that identifies a row, to be given folds.') %}
     {% endif %}
     {% do plan.inputs.update(fold=plan.fold) %}
+    {% if plan.folds %}
+      {% set parts = [] %}
+      {% for key in plan['keys'] %}{% do parts.append(sqlcat._part(d, key)) %}{% endfor %}
+      {% do plan.inputs.update(row_key=sqlcat._text(d, parts)) %}
+    {% endif %}
   {% elif 'moment' in grain %}
     {% do plan.inputs.update(moment=sqlcat._checked(d, plan.moment, plan.moment ~ ' IS NOT NULL', 'a training row has no `time`.')) %}
   {% endif %}

@@ -30,7 +30,7 @@
     {% set mean, scale = sqlcat._value(plan, unit, 'mean_value'), sqlcat._value(plan, unit, 'scale_value') %}
     {% set sql = sqlcat._formula(d, 'standardize_filled' if encoder.fill else 'standardize', x=unit.number, mean=mean, scale=scale) %}
   {% else %}
-    {% do sqlcat._fail(encoder.place, 'the macros do not have this encoder. Use `sqlcat dbt`.') %}
+    {% do sqlcat._fail(encoder.place, 'the macros do not have this encoder. ' ~ sqlcat._elsewhere()) %}
   {% endif %}
   {% do return([sqlcat._wanted(unit, encoder, sql)]) %}
 {% endmacro %}

@@ -24,6 +24,7 @@
   {% do plan.update(sqlcat._targets(d, place, target)) %}
   {% do plan.update(sqlcat._scheme(d, place, plan['keys'], folds, time)) %}
   {% set deciding = {'key': sqlcat._texts(place, 'key', key), 'weight': [weight], 'time': [time.column if time is mapping else time], 'folds': [folds.column] if folds is mapping else []} %}
+  {% do plan.update(fold_columns=(deciding.folds or deciding.key) if plan.scheme == 'folds' and place == 'encode' else []) %}
   {% for option, names in deciding.items() if plan.target and plan.target | lower in names | select | map('lower') %}
     {% do sqlcat._fail(place, '`' ~ option ~ '` cannot be the target, which would leak it.') %}
   {% endfor %}
@@ -106,7 +107,7 @@
 {% macro _encoder(place, kind, given) %}
   {% set known = sqlcat._encoders() %}
   {% if kind not in known %}
-    {% do sqlcat._fail(place, 'there is no encoder `' ~ kind ~ '`. Choose from ' ~ known | join(', ') ~ '.') %}
+    {% do sqlcat._fail(place, 'there is no encoder `' ~ kind ~ '`. Choose from ' ~ known | join(', ') ~ '. ' ~ sqlcat._elsewhere()) %}
   {% endif %}
   {% set place, traits = place ~ ', ' ~ kind, known[kind].traits %}
   {# Columns are fixed before any data is read, so `size` says how many categories to allow for. #}
@@ -127,6 +128,7 @@
     'supervised': 'supervised' in traits, 'numeric': 'numeric' in traits,
   } %}
   {% do plan.units.append(unit) %}
+  {% if feature.sql and plan.target %}{% do sqlcat._refuse_target_in_sql(plan, place, feature.sql) %}{% endif %}
   {% set cells = [sqlcat._operand(feature.sql)] if feature.sql else [] %}
   {% for column in sqlcat._texts(place, 'from', feature['from'] or name) if not feature.sql %}
     {% if plan.target and column | lower == plan.target | lower %}
@@ -134,6 +136,7 @@
     {% endif %}
     {% do cells.append(sqlcat._cell(d, column)) %}
   {% endfor %}
+  {% if unit.supervised %}{% do sqlcat._refuse_label_in_one_fold(plan, unit) %}{% endif %}
   {% if unit.numeric %}
     {% for option, default in sqlcat._constants().feature.items() if option not in ['from', 'sql'] and feature[option] != default %}
       {% do sqlcat._fail(place, '`' ~ option ~ '` is for labels, and this feature reads a number.') %}

@@ -30,7 +30,7 @@
       {% do guards.append('ROW(' ~ names | join(', ') ~ ') IS DISTINCT FROM NULL') %}
     {% endif %}
   {% else %}
-    {% do sqlcat._expect('encode', 'keep', keep, sqlcat._is_list(keep), '"all" or a list of column names') %}
+    {% do sqlcat._expect('encode', 'keep', keep, sqlcat._is_list(keep), '"all" or a list of column names (for "rest", generate models with `sqlcat dbt`)') %}
     {% for name in sqlcat._texts('encode', 'keep', keep) | unique(true) %}
       {% if name | lower in columns %}
         {% do sqlcat._fail('encode', '`keep` has "' ~ name ~ '", which is also an output. Give its encoder a `name`.') %}
@@ -39,5 +39,6 @@
     {% endfor %}
   {% endif %}
   {% set clauses = ['FROM sqlcat_source'] + joins + ['WHERE ' ~ guards | join('\n  AND ') if guards else ''] %}
-  {% do return(sqlcat._with(d, ctes, sqlcat._select(kept + sqlcat._aliased(d, columns), clauses))) %}
+  {% set holds = 'Training values: no row sees its own target' if plan.training else 'Scoring values: the full mappings' %}
+  {% do return('/* ' ~ holds ~ '. */\n' ~ sqlcat._with(d, ctes, sqlcat._select(kept + sqlcat._aliased(d, columns), clauses))) %}
 {% endmacro %}

@@ -21,7 +21,8 @@ from tests.dbt.macro_cases import (
 )
 
 # Scoring differs little from one engine to the next, and Spark is slow to plan.
-TRAINED = {"duckdb": SPECS, "postgres": SPECS, "spark": ["small", "past_only_timestamps"]}
+ON_SPARK = ["small", "leave_one_out", "past_only_timestamps"]
+TRAINED = {"duckdb": SPECS, "postgres": SPECS, "spark": ON_SPARK}
 SCORED = {"duckdb": SPECS, "postgres": ["listed", "options", "parents"], "spark": ["listed"]}
 TRAIN_REF = "ref('train')"
 UNBUILT = ["inline", "listed_score", "small_train", "fleeting_train"]

@@ -50,6 +50,13 @@ def encode(features, table="rows", **arguments):
     return call("encode", f"ref('{table}')", features=features, **arguments)
 
 
+def reading(sql, target="y"):
+    return encode({"f": {"sql": sql, "encode": "count"}}, target=target)
+
+
+NAMING_THE_TARGET = ["y", "1-Y", '"Y"', "sqlcat_source.y", "y.abs()", "c || '\\' || y || ''"]
+NAMING_THE_TARGET += ["/* it's */ y || ''", "$$'$$ || y || ''"]
+HIDING_THE_TARGET = ["hash(sqlcat_source)", "concat(*columns('^.$'))", "#3"]
 # Each call, and what its error must say.
 MISTAKES = {
     encode({"c": "target"}, key="id"): "needs `target`",
@@ -86,6 +93,23 @@ MISTAKES = {
     call("prefix", column="c", length=0): "`length` should be",
     call("cross", columns=["c"]): "`columns` should be",
     encode({"c": "target"}, target="y", key="Y"): "`key` cannot be the target",
+    encode({"c": "target"}, target="y", key=["id", "y"]): "`key` cannot be the target",
+    encode({"c": "count"}, target="y", weight="Y"): "`weight` cannot be the target",
+    encode({"c": "count"}, target="y", time={"column": "Y"}): "`time` cannot be the target",
+    encode({"c": "count"}, target="y", folds={"column": "y"}): "`folds` cannot be the target",
+    encode({"c": {"target": {"parent": "Y"}}}, target="y", key="id"): "reads the target",
+    **{reading(sql): "`sql` reads the target" for sql in NAMING_THE_TARGET},
+    **{reading(sql): "without naming them" for sql in HIDING_THE_TARGET},
+    reading('"a ""b""" + 1', target='A "b"'): "`sql` reads the target",
+    encode({"c": "target"}, target="y", key="C"): "decides the fold",
+    encode({"c": "woe"}, target="y", key="id", folds={"column": "c"}): "decides the fold",
+    encode({"f": {"from": ["c", "id"], "encode": "woe"}}, target="y", key="c"): "decides the fold",
+    encode({"f": {"sql": '"c"', "encode": "woe"}}, target="y", key="c"): "decides the fold",
+    encode({"id": {"target": {"parent": "c"}}}, target="y", key="c"): "decides the fold",
+    encode({"c": "minhash"}): "generate models",
+    encode({"c": {"count": {"window": "3 hours"}}}): "generate models",
+    encode({"c": {"encode": "count", "bins": 3}}): "generate models",
+    encode({"c": "count"}, time={"column": "id", "known_at": "id"}): "generate models",
     call("count"): "`column` should be",
     call("fold"): "`key` should be",
 }
@@ -97,7 +121,11 @@ FAILURES = {
     encode({"c": "target"}, "many", target={"column": "y", "positive": 2}, training=False): (
         "never the `positive` label"
     ),
-    encode({"c": "target"}, "many", target="y", key="id"): "all training rows are in one fold",
+    encode({"c": "target"}, "many", target="y", folds={"column": "constant"}): "in one fold",
+    **{
+        encode({"c": "target"}, "many", target="y", key=key): "`key` has too few values"
+        for key in ("sex", "third", "mostly_null")
+    },
     encode({"c": "count"}, weight="gappy"): "a weight is NULL or negative",
     encode({"c": "count"}, time="gappy"): "has no `time`",
     encode({"gappy": {"encode": "count", "missing": "error"}}): "has a missing label",
@@ -105,6 +133,20 @@ FAILURES = {
     encode({"c": {"count": {"name": "gappy"}}}): 'Ambiguous reference to column name "gappy"',
 }
 ROWS = pa.table({"id": [1, 2, 3], "c": ["a", "b", "b"], "y": [1, 0, 1], "gappy": [1, None, 2]})
+MANY = pa.Table.from_pylist(
+    [
+        {"id": i, "c": f"c{i % 7}", "y": i % 2, "constant": 1, "sex": "FM"[i % 2], "third": i % 3}
+        | {"mostly_null": i if i < 10 else None}
+        for i in range(60)
+    ]
+)
+# These come close to a mistake, and are none.
+SOUND = {
+    "target_as_text": reading("c || 'y' /* y */ || (id * 2) || count(*) over ()"),
+    "part_of_a_key": encode({"c": "target"}, "many", target="y", key=["c", "id"]),
+    "start_of_a_key": encode({"id": {"prefix": 1, "encode": "woe"}}, "many", target="y", key="id"),
+    "key_in_time": encode({"c": "target"}, "many", target="y", key="c", time="id"),
+}
 INCREMENTAL = {
     "grows_learned": encode({"c": "count"}),
     "grows_by_window": f"select {call('count', column='c')} as n from {{{{ ref('rows') }}}}",
@@ -138,7 +180,9 @@ def installed(tmp_path_factory):
     dispatch = [{"macro_namespace": "sqlcat", "search_order": ["shop", "sqlcat"]}]
     project = DbtProject(tmp_path_factory.mktemp("shop"), dispatch=dispatch)
     project.write("packages.yml", {"packages": [{"git": origin.as_uri(), "revision": "v1"}]})
-    project.load(rows=ROWS, many=pa.concat_tables([ROWS.slice(0, 1)] * 20))
+    project.load(rows=ROWS, many=MANY)
+    for name, text in SOUND.items():
+        project.write(f"models/{name}.sql", "{{ config(materialized='table') }}" + text)
     project.write("macros/own.sql", "{% macro duckdb__hash(column, buckets) %}42{% endmacro %}")
     project.write("models/overridden.sql", f"select {call('hash', column='c')} as x")
     smoothed = encode({"c": {"target": {"smooth": 1}}}, target="y", training=False)
@@ -191,6 +235,15 @@ def test_mistakes_are_named(installed, subtests):
             message = installed.results[f"wrong_{index}"].message
             assert words in message
             assert ("Compilation Error" in message) == (text in MISTAKES)
+
+
+def test_what_only_resembles_a_mistake_builds(installed):
+    assert [name for name in SOUND if installed.results[name].status != "success"] == []
+
+
+def test_a_query_says_which_values_it_holds(installed):
+    assert "/* Training values" in installed.results["part_of_a_key"].node.compiled_code
+    assert "/* Scoring values" in installed.results["smoothed"].node.compiled_code
 
 
 def test_the_example_installs_from_the_folder_above_and_builds(tmp_path):
