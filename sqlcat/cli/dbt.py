@@ -1,6 +1,7 @@
 """The command that writes dbt models."""
 
 import os
+import shlex
 from typing import Any
 
 import click
@@ -31,8 +32,10 @@ from sqlcat.cli.terminal import note, printable, working
 @click.option(
     "--materialized",
     type=click.Choice(["table", "view", "incremental"]),
-    default="table",
-    help="How dbt builds the scoring model.",
+    help="How dbt builds the scoring model. Default: table.",
+)
+@click.option(
+    "--frozen/--live", default=None, help="Turn live models into frozen ones, or the reverse."
 )
 @click.option(
     "--unique-key",
@@ -77,6 +80,7 @@ def dbt(
 ) -> None:
     """Write dbt models, with their tests and docs: live from a spec, frozen from a fit."""
     from sqlcat.dbt import Project, write_models
+    from sqlcat.dbt.model_set import tag
 
     if (ref is None) == (source is None):
         raise click.UsageError("Name the rows to encode with either --ref or --source.")
@@ -95,10 +99,12 @@ def dbt(
         note(f"{folder} is stale. Run the same command without --check.")
         raise click.exceptions.Exit(1)
     else:
-        within = os.path.relpath(changes.folder, project.directory)
-        # A folder's name selects all that is in it.
-        selector = options["name"] if changes.folder.name == options["name"] else f"path:{within}"
-        note(f"Wrote {folder}. Build it with `dbt build --select +{selector}`.")
+        command = ["dbt", "build", "--select", f"+tag:{tag(options['name'])}"]
+        places = {"--project-dir": project_dir, "--profiles-dir": profiles_dir, "--target": target}
+        for option, value in places.items():
+            if value and (option, value) != ("--project-dir", "."):
+                command += [option, value]
+        note(f"Wrote {folder}. Build it with `{shlex.join(command)}`.")
 
 
 COMMANDS = [dbt]

@@ -1,26 +1,31 @@
-"""From a plan to the text of every file."""
+"""The text of every file of an encoding."""
 
 from sqlcat.dbt import checks, encoded
 from sqlcat.dbt.mappings import Mappings
-from sqlcat.dbt.plan import HEADER, Plan
+from sqlcat.dbt.model_set import ModelSet, tag
 from sqlcat.dbt.text import to_yaml
 from sqlcat.dbt.unit_test import unit_test
 from sqlcat.errors import SqlcatError
 
 
-def generate(plan: Plan, notes: list[str]) -> dict[str, str]:
+def generate(models: ModelSet, notes: list[str]) -> dict[str, str]:
     """Each file's text by its name. What the user should know is added to `notes`."""
-    mappings = Mappings(plan)
-    scoring = encoded.scoring(plan, mappings)
-    models = [scoring.model, *([encoded.training(plan, mappings)] if plan.trains else [])]
-    models += checks.unseen(plan, mappings)
+    mappings = Mappings(models)
+    scoring, kept = encoded.scoring(models, mappings)
+    joined, files = list(mappings.all), [scoring]
+    if models.trains:
+        training, query = encoded.training(models, mappings)
+        files += [training, checks.stale_training(models, query)]
+    files += checks.unseen(models, mappings)
     # Only now is it known which mappings there are, and which of their columns are read.
-    models += [checks.row_counts(plan, mappings.all), *mappings.models()]
-    entries = [{"name": model.name, **model.properties} for model in models]
+    files += [checks.row_counts(models, mappings.all), *mappings.files()]
+    entries = [{"name": file.name, **file.properties} for file in files]
+    for entry in entries:
+        entry["config"]["tags"] = [tag(models.name)]
     properties = {"version": 2, "models": entries}
     try:
-        properties["unit_tests"] = [unit_test(plan, scoring, mappings)]
+        properties["unit_tests"] = [unit_test(models, kept, joined, mappings)]
     except SqlcatError as error:
-        notes.append(f"{plan.name} has no unit test: {error}")
-    files = {f"{model.name}.sql": model.sql for model in models}
-    return files | {f"{plan.name}.yml": f"# {HEADER}\n\n{to_yaml(properties)}"}
+        notes.append(f"{models.name} has no unit test: {error}")
+    texts = {f"{file.name}.sql": file.sql for file in files}
+    return texts | {f"{models.name}.yml": f"# {models.header}\n\n{to_yaml(properties)}"}

@@ -21,7 +21,13 @@ from sqlcat.sql.encoding import Style
 
 @dataclass(frozen=True)
 class Changes:
-    """The files that were changed, or with `check` would be. False if there are none."""
+    """The files that were changed, or with `check` would be. False if there are none.
+
+    `added`, `changed` and `removed` name files in `folder`, and `notes` are for the user to read.
+
+        if changes := write_models(fit, ref="customers", name="features", check=True):
+            print(changes)
+    """
 
     folder: Path
     added: tuple[str, ...] = ()
@@ -40,6 +46,10 @@ class Changes:
 class Record(BaseModel):
     """What sqlcat remembers of the last time that it wrote these models."""
 
+    frozen: bool | None = None
+    materialized: str | None = None
+    unique_key: tuple[str, ...] | None = None
+    learn_from: str | None = None
     forms: dict[str, Style] = {}  # by feature
     style: Style | None = None  # the last that was asked for
     connected: str | None = None  # if the warehouse was read, a digest of everything else
@@ -96,7 +106,8 @@ class Folder:
         """What differs from the record, for files that cannot be written without the warehouse."""
         recorded = sorted(self.record.files)
         changed = [n for n in recorded if n in self._present and not self._untouched(n)]
-        changed += [self.record_file] * (connected != self.record.connected)
+        if connected != self.record.connected:
+            changed.append(self.record_file)
         absent = (name for name in recorded if name not in self._present)
         return Changes(self.path, tuple(absent), tuple(changed))
 

@@ -2,11 +2,10 @@
 
 from sqlglot import exp
 
-from sqlcat.dbt.plan import Plan
+from sqlcat.dbt.model_set import ModelSet, tag
 from sqlcat.dbt.properties import FIT_COLUMN
 from sqlcat.sql.expressions import verbatim
 from sqlcat.sql.query import identifier
-from sqlcat.sql.reader import Reader
 from sqlcat.sql.render import render_part
 from sqlcat.sql.trees import Node, all_of, sql
 
@@ -17,7 +16,8 @@ _GUARD = """\
   {{% set other_fit = "SELECT 1 FROM " ~ this ~ " WHERE {column} <> '{fit}' LIMIT 1" %}}
   {{% if '{column}' not in columns or run_query(other_fit) | length %}}
     {{{{ exceptions.raise_compiler_error(
-      "{name} holds rows that another fit encoded. Run dbt build --select +{name} --full-refresh."
+      "{name} holds rows that another fit encoded. To replace them with its input's present rows,"
+      ~ " run `dbt build --select tag:{tag} --full-refresh`."
     ) }}}}
   {{% endif %}}
 {{% endif %}}
@@ -25,34 +25,30 @@ _GUARD = """\
 """
 
 
-def guard(plan: Plan) -> str:
-    return plan.slots.hold(_GUARD.format(name=plan.name, column=FIT_COLUMN, fit=plan.fingerprint))
+def guard(models: ModelSet) -> str:
+    name = models.name
+    return models.slots.hold(
+        _GUARD.format(name=name, tag=tag(name), column=FIT_COLUMN, fit=models.fingerprint)
+    )
 
 
-def key_columns(plan: Plan) -> list[Node]:
-    relation = plan.relation(plan.scored)
-    reader = Reader(plan.encoding.options, relation, plan.encoding.learned)
-    names = (relation.resolve(reader.spelling(name), "the key") for name in plan.unique_key)
-    return [relation.identifier(name) for name in names]
-
-
-def same_key(plan: Plan, a: str, b: str) -> str:
+def same_key(models: ModelSet, a: str, b: str) -> str:
     """The condition that the rows of two aliases have one key."""
     pairs = [
         [exp.Column(this=key, table=identifier(alias)) for alias in (a, b)]
-        for key in key_columns(plan)
+        for key in models.identifiers(models.scored, models.unique_key)
     ]
-    return render_part(all_of([sql(":x = :y", x=x, y=y) for x, y in pairs]), plan.dialect)
+    return render_part(all_of([sql(":x = :y", x=x, y=y) for x, y in pairs]), models.dialect)
 
 
-def new_rows(plan: Plan) -> Node:
+def new_rows(models: ModelSet) -> Node:
     """A FROM item of the input's rows that the table does not have yet."""
-    hold = plan.slots.hold
+    hold = models.slots.hold
     lines = [
-        f"(SELECT * FROM {plan.slot(plan.scored.input)}) AS arrived",
+        f"(SELECT * FROM {models.slot(models.scored.input)}) AS arrived",
         hold("{% if is_incremental() -%}"),
         f"WHERE NOT EXISTS (SELECT 1 FROM {hold('{{ this }}')} AS done "
-        f"WHERE {same_key(plan, 'done', 'arrived')})",
+        f"WHERE {same_key(models, 'done', 'arrived')})",
         hold("{%- endif %}"),
     ]
     return verbatim("\n  ".join(lines))

@@ -31,7 +31,7 @@ class Input:
 
     def __str__(self) -> str:
         parts = self.owner, self.name, self.version and f"v{self.version}"
-        return "source:" * self.is_source + ".".join(filter(None, parts))
+        return ("source:" if self.is_source else "") + ".".join(filter(None, parts))
 
     @property
     def call(self) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from sqlcat.dbt.inputs import Input
-from sqlcat.dbt.plan import Model, Plan
+from sqlcat.dbt.model_set import ModelFile, ModelSet
 from sqlcat.dbt.properties import mapping_properties
 from sqlcat.errors import SqlcatError
 from sqlcat.sql.expressions import verbatim
@@ -47,8 +47,8 @@ class MappingModel:
 class Mappings:
     """Gives the lookups of several queries one model for each mapping."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._names = plan, Namer()
+    def __init__(self, models: ModelSet) -> None:
+        self._models, self._names = models, Namer()
         self.all: list[MappingModel] = []
 
     def find(self, lookup: LookupTable) -> MappingModel:
@@ -57,7 +57,7 @@ class Mappings:
         wanted = MappingModel("", lookup.unit, lookup.keys, lookup.rows, query)
         model = next((model for model in self.all if model.serves(wanted)), None)
         if model is None:
-            wanted.name = self._plan.model_name(self._names(lookup.name))
+            wanted.name = self._models.model_name(self._names(lookup.name))
             self.all.append(wanted)
             return wanted
         if model.rows is not None and wanted.rows is not None:
@@ -69,55 +69,57 @@ class Mappings:
     @property
     def stamp(self) -> str:
         """A column that only this fit's tables have, so that reading an older one fails."""
-        return f"fit_{self._plan.fingerprint}"
+        return f"fit_{self._models.fingerprint}"
 
     def stamped(self, rows: pa.Table) -> Node:
         query = inline_rows(rows)
         query.append("expressions", verbatim(f"1 AS {self.stamp}"))
         return query
 
-    def table(self, model: MappingModel) -> Node:
-        """A model as a FROM item."""
-        table = self._plan.slot(model.name)
+    def joined(self, lookup: LookupTable) -> Node:
+        """The lookup's model as a FROM item."""
+        model = self.find(lookup)
+        table = self._models.slot(model.name)
         return verbatim(table if model.query else f"{table} WHERE {self.stamp} IS NOT NULL")
 
-    def joined(self, lookup: LookupTable) -> Node:
-        return self.table(self.find(lookup))
-
-    def models(self) -> Iterator[Model]:
+    def files(self) -> Iterator[ModelFile]:
         for model in self.all:
             if model.query is None:
                 yield from self._frozen(model)
             else:
-                yield Model(model.name, self._plan.template(model.query), self._properties(model))
+                yield ModelFile(
+                    model.name, self._models.template(model.query), self._properties(model)
+                )
 
     def _properties(self, model: MappingModel) -> dict[str, Any]:
         stamp = None if model.query else self.stamp
-        return mapping_properties(self._plan, model.unit, model.keys, model.columns, stamp)
+        return mapping_properties(self._models, model.unit, model.keys, model.columns, stamp)
 
-    def _frozen(self, model: MappingModel) -> Iterator[Model]:
+    def _frozen(self, model: MappingModel) -> Iterator[ModelFile]:
         """One model, or the union of as many as the warehouse's limit on a statement calls for."""
-        plan, rows = self._plan, model.rows
+        models, rows = self._models, model.rows
         assert rows is not None
         rows = rows.sort_by([(key, "ascending") for key in model.keys])
         parts = list(self._statements(model, rows))
         if len(parts) == 1:
-            yield Model(model.name, plan.template(parts[0]), self._properties(model))
+            yield ModelFile(model.name, models.template(parts[0]), self._properties(model))
             return
         selects = []
         for number, text in enumerate(parts, 1):
-            name = plan.model_name(f"{model.name.removeprefix(plan.name + '__')}_part_{number:03}")
+            name = models.model_name(
+                f"{model.name.removeprefix(models.name + '__')}_part_{number:03}"
+            )
             description = f"Part {number} of {model.name}, which is too long for one statement."
             properties = {"description": description, "config": {"materialized": "table"}}
-            yield Model(name, plan.template(text), properties)
+            yield ModelFile(name, models.template(text), properties)
             # `render` keeps the rows under --empty, as a mapping of one part does.
-            table = plan.slots.hold(f"{{{{ {Input(name).call}.render() }}}}")
+            table = models.slots.hold(f"{{{{ {Input(name).call}.render() }}}}")
             selects.append(f"SELECT {', '.join([*model.columns, self.stamp])} FROM {table}")
         union = "\nUNION ALL\n".join(selects)
-        yield Model(model.name, plan.template(union), self._properties(model))
+        yield ModelFile(model.name, models.template(union), self._properties(model))
 
     def _statements(self, model: MappingModel, rows: pa.Table) -> Iterator[str]:
-        dialect = self._plan.dialect
+        dialect = self._models.dialect
         step = dialect.most_literal_rows
         for start in range(0, rows.num_rows, step):
             some = rows.slice(start, step)

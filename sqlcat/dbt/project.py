@@ -21,7 +21,9 @@ from sqlcat.sql.dialects import Dialect, dialect_named
 class Project(Connector):
     """A dbt project. Pass it as `db` to read its models, seeds and sources by name.
 
-    `target` and `profiles_dir` default as they do in dbt.
+    `directory` holds dbt_project.yml. `target` and `profiles_dir` default as they do in dbt.
+
+        fit = spec.fit("customers", db=Project("analytics", target="dev"))
     """
 
     def __init__(

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from sqlcat.dbt.plan import Described, Plan
+from sqlcat.dbt.model_set import InputSchema, ModelSet
 from sqlcat.dbt.text import escape_jinja
 from sqlcat.encoders.base import Category
 from sqlcat.errors import SqlcatError, quoted
@@ -71,30 +71,30 @@ def _short(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _data_type(plan: Plan, kind: ValueType) -> str:
-    cast = plan.dialect.primitives[f"_{kind}"] or ""
+def _data_type(models: ModelSet, kind: ValueType) -> str:
+    cast = models.dialect.primitives[f"_{kind}"] or ""
     return cast.removeprefix("CAST({0} AS ").removesuffix(")")
 
 
-def _kept(name: str, described: Described) -> dict[str, Any]:
-    assert described.data_types is not None
+def _kept(name: str, schema: InputSchema) -> dict[str, Any]:
+    assert schema.data_types is not None
     if re.search(r'["`\\]', name):
         raise SqlcatError(
             f"dbt cannot write the column {quoted(name)} in a contract. Leave it out with `keep`."
         )
-    data_type = escape_jinja(described.data_types.get(name, ""))
+    data_type = escape_jinja(schema.data_types.get(name, ""))
     if not data_type:
-        raise SqlcatError(f"dbt gives no type for the column {quoted(name)} of {described.input}.")
+        raise SqlcatError(f"dbt gives no type for the column {quoted(name)} of {schema.input}.")
     return {"name": escape_jinja(name), "quote": True, "data_type": data_type}
 
 
-def _never_null(plan: Plan, name: str, training: bool) -> list[dict[str, Any]]:
+def _never_null(models: ModelSet, name: str, training: bool) -> list[dict[str, Any]]:
     """One test for all the features, as a test for each would scan the table for each."""
     # The first rows in time have no past to learn from.
-    past_only = training and plan.encoding.options.scheme == "time"
+    past_only = training and models.encoding.options.scheme == "time"
     present = [
         sql("NOT :x IS NULL", x=column(generated.name))
-        for generated in plan.encoding.columns
+        for generated in models.encoding.columns
         if not generated.nullable
         and not (
             past_only and (generated.encoder.supervised or generated.encoder.kind == "frequency")
@@ -102,49 +102,57 @@ def _never_null(plan: Plan, name: str, training: bool) -> list[dict[str, Any]]:
     ]
     if not present:
         return []
-    complete = render_part(sql("CASE WHEN :all THEN 1 END", all=all_of(present)), plan.dialect)
+    complete = render_part(sql("CASE WHEN :all THEN 1 END", all=all_of(present)), models.dialect)
     test = {"name": f"{name}_has_no_null_features", "arguments": {"column_name": complete}}
     return [{"not_null": test}]
 
 
+def _learned(models: ModelSet) -> str:
+    if models.encoding.frozen:
+        return "frozen in a fit"
+    return f"learned from {shown(str(models.learned_from.input))}"
+
+
+def values_held(models: ModelSet, training: bool) -> str:
+    """Whether a model has training or scoring values, for its header and its description."""
+    if training:
+        return "Training values: no row's values rest on its own target."
+    if not models.encoding.differs_in_training:
+        return "Scoring values, which for this spec are the training values too."
+    advice = f"Train on {models.model_name('train')}, not" if models.trains else "Do not train"
+    return f"Scoring values: the full mappings. {advice} on this."
+
+
 def encoded_properties(
-    plan: Plan, name: str, kept: Sequence[str], training: bool
+    models: ModelSet, name: str, kept: Sequence[str], training: bool
 ) -> dict[str, Any]:
     """The entry of the scoring model, or of the training model."""
-    encoding, described = plan.encoding, plan.learned_from if training else plan.scored
-    contract = described.data_types is not None
-    incremental = plan.materialized == "incremental" and not training
+    encoding, schema = models.encoding, models.learned_from if training else models.scored
+    contract = schema.data_types is not None
+    incremental = models.materialized == "incremental" and not training
 
     def entry(name: str, kind: ValueType, description: str) -> dict[str, Any]:
-        typed = {"data_type": _data_type(plan, kind)} if contract else {}
+        typed = {"data_type": _data_type(models, kind)} if contract else {}
         # dbt writes a contract's names into SQL as they are, and these could be keywords.
-        bare = render_part(column(name), plan.dialect) == name
-        if not bare and plan.dialect.folds_names == "upper":
+        bare = render_part(column(name), models.dialect) == name
+        if not bare and models.dialect.folds_names == "upper":
             name = name.upper()
         quote = {} if bare else {"quote": True}
         return {"name": name, **quote, **typed, "description": escape_jinja(description)}
 
-    columns = [_kept(name, described) for name in kept] if contract else []
+    columns = [_kept(name, schema) for name in kept] if contract else []
     columns += [
         entry(c.name, c.type, _description(c, encoding.units[c.feature])) for c in encoding.columns
     ]
-    config: dict[str, Any] = {"materialized": "table" if training else plan.materialized}
+    config: dict[str, Any] = {"materialized": "table" if training else models.materialized}
     if incremental:
         columns.append(entry(FIT_COLUMN, "text", "A digest of the fit that encoded the row."))
         config["on_schema_change"] = "fail"
     if contract:
         config["contract"] = {"enforced": True}
-    source = shown(str(described.input))
-    if training:
-        description = f"{source} encoded for training: no row's values rest on its own target."
-    elif encoding.frozen:
-        description = f"{source} encoded for scoring, with the mappings of a fit."
-    else:
-        teacher = shown(str(plan.learned_from.input))
-        description = f"{source} encoded for scoring, with mappings learned from {teacher}."
-    if plan.trains and not training:
-        description += f" Train on {plan.model_name('train')}, not on this."
-    tests = _never_null(plan, name, training)
+    description = f"{shown(str(schema.input))} encoded, with mappings {_learned(models)}. "
+    description += values_held(models, training)
+    tests = _never_null(models, name, training)
     return {
         "description": escape_jinja(description),
         "config": config,
@@ -172,10 +180,10 @@ def unique_column(keys: Sequence[str]) -> str | None:
 
 
 def mapping_properties(
-    plan: Plan, unit: Unit, keys: Sequence[str], names: Sequence[str], stamp: str | None
+    models: ModelSet, unit: Unit, keys: Sequence[str], names: Sequence[str], stamp: str | None
 ) -> dict[str, Any]:
     config: dict[str, Any] = {"materialized": "table"}
-    if plan.dialect.name == "postgres":  # or the join would be planned before it has statistics
+    if models.dialect.name == "postgres":  # or the join would be planned before it has statistics
         config["post_hook"] = "ANALYZE {{ this }}"
     columns: list[dict[str, Any]] = [
         {"name": name, "description": _mapping_column(name)}
@@ -185,6 +193,5 @@ def mapping_properties(
     if stamp:
         about = "Named for the fit, so that a model of a newer fit fails rather than read this one."
         columns.append({"name": stamp, "description": about})
-    learned = "frozen in a fit" if stamp else f"learned from {shown(str(plan.learned_from.input))}"
-    description = f"The values for the feature {shown(unit.name)}, {learned}."
+    description = f"The values for the feature {shown(unit.name)}, {_learned(models)}."
     return {"description": escape_jinja(description), "config": config, "columns": columns}

@@ -6,6 +6,7 @@ import uuid
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.representer import SafeRepresenter
 
 # Jinja acts on its three openers, and turns a carriage return into a line feed.
 _ACTIVE = re.compile(r"\{(?=[{%#\r])|\r")
@@ -39,32 +40,24 @@ class Slots:
         return re.sub(slot, lambda found: self._jinja[int(found[1])], escape_jinja(sql))
 
 
+class _Representer(SafeRepresenter):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def text(self, text: str) -> Any:
+        style = "|" if "\n" in text else None
+        if not text.replace("\n", "").isprintable() or not _PLAIN.match(text):
+            style = '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=style)
+
+
+_Representer.add_representer(str, _Representer.text)
+
+
 def to_yaml(data: Any) -> str:
     yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.default_flow_style, yaml.width = False, 2**30
+    yaml.Representer, yaml.default_flow_style, yaml.width = _Representer, False, 2**30
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.representer.ignore_aliases = lambda _: True
-    yaml.representer.add_representer(_Text, _represent)
-    yaml.dump(_marked(data), stream)
+    yaml.dump(data, stream)
     return stream.getvalue()
-
-
-class _Text(str):
-    """Representers are global, so this one gets a type of its own."""
-
-
-def _marked(data: Any) -> Any:
-    if isinstance(data, dict):
-        return {_marked(key): _marked(value) for key, value in data.items()}
-    if isinstance(data, list):
-        return [_marked(item) for item in data]
-    return _Text(data) if isinstance(data, str) else data
-
-
-def _represent(representer: Any, text: str) -> Any:
-    if not text.replace("\n", "").isprintable() or not _PLAIN.match(text):
-        style = '"'
-    else:
-        style = "|" if "\n" in text else ""
-    return representer.represent_scalar("tag:yaml.org,2002:str", str(text), style=style or None)

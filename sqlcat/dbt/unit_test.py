@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from sqlcat.dbt.encoded import Scoring, pruned, scoring_request
+from sqlcat.dbt.encoded import pruned, scoring_request
 from sqlcat.dbt.inputs import Input
 from sqlcat.dbt.mappings import MappingModel, Mappings
-from sqlcat.dbt.plan import Plan
+from sqlcat.dbt.model_set import ModelSet
 from sqlcat.dbt.text import escape_jinja
 from sqlcat.engines.duck import DuckDB
 from sqlcat.errors import SqlcatError
@@ -31,7 +31,7 @@ from sqlcat.sql.query import select, subquery, union_all
 from sqlcat.sql.relation import ColumnType, Relation
 from sqlcat.sql.render import render_part
 from sqlcat.sql.trees import Node, ValueType, cast, literal, sql
-from sqlcat.sql.units import Unit
+from sqlcat.sql.units import Unit, family
 
 _UNSEEN: dict[ColumnType, Any] = {"date": "1900-01-01", "integer": -987654321, "text": "~unseen"}
 # A live mapping's values for a label, and for all other labels.
@@ -48,8 +48,8 @@ _QUOTABLE = re.compile(r"[^\\{}\x00-\x1f]*")
 class _Sample:
     """Three rows of input."""
 
-    def __init__(self, plan: Plan, kept: Sequence[str]) -> None:
-        encoding, self.relation = plan.encoding, plan.relation(plan.scored)
+    def __init__(self, models: ModelSet, kept: Sequence[str]) -> None:
+        encoding, self.relation = models.encoding, models.relation(models.scored)
         known = self.relation.columns or encoding.learned.columns
         names, self._encoding = Columns(known), encoding
         self._types: dict[str, ColumnType] = {}
@@ -61,7 +61,7 @@ class _Sample:
             self._types.setdefault(name, known.get(name, kind))
             self._values.setdefault(name, values)
 
-        units = [unit for feature in encoding.units.values() for unit in feature.family]
+        units = list(family(encoding.units))
         # No label can be traced back through `sql`, and a made-up value might break it.
         for name in (n for u in units if u.feature.sql for n in u.reads(encoding.options.dialect)):
             if known.get(names.find(name) or "", "other") in ("other", "nested", "unknown"):
@@ -71,7 +71,7 @@ class _Sample:
             for name, seen in zip(unit.columns, self._seen(unit), strict=False):
                 kind: ColumnType = "text" if unit.width else "float"
                 add(name, kind, [seen] * 3 if _strict(unit) else [seen, None, ...])
-        for name in (*kept, *plan.unique_key):
+        for name in (*kept, *models.unique_key):
             add(name, "text", [None] * 3)
 
     def _seen(self, unit: Unit) -> Sequence[Any]:
@@ -119,13 +119,9 @@ def _cell(value: Any, kind: ColumnType) -> Node:
     """A label as a cell of a column's type. `...` asks for one that training did not have."""
     if kind in ("integer", "float"):
         value = _UNSEEN["integer"] if value is ... else value
-        whole = (
-            value
-            if value is None
-            else int(value)
-            if re.fullmatch("-?[0-9]{1,18}", str(value))
-            else 1
-        )
+        whole = None
+        if value is not None:
+            whole = int(value) if re.fullmatch("-?[0-9]{1,18}", str(value)) else 1
         return cast(literal(whole), "integer" if kind == "integer" else "double")
     if kind == "boolean":
         truth = exp.Boolean(this=str(value).lower() in ("true", "yes", "t", "y", "1"))
@@ -139,10 +135,10 @@ def _cell(value: Any, kind: ColumnType) -> Node:
     return cast(literal(None if value is None else str(value)), "text")
 
 
-def _fixture(plan: Plan, model: MappingModel, sample: _Sample, duck: DuckDB) -> pa.Table:
+def _fixture(models: ModelSet, model: MappingModel, sample: _Sample, duck: DuckDB) -> pa.Table:
     """The few rows of a mapping that the sample meets."""
     unit, frozen = model.unit, model.rows is not None
-    builder = Builder(plan.encoding, Request(sample.on_duckdb(3 if frozen else 1), duck.dialect))
+    builder = Builder(models.encoding, Request(sample.on_duckdb(3 if frozen else 1), duck.dialect))
     labels = dict(
         zip(unit.label_columns, builder.labels(unit, True) if unit.width else [], strict=True)
     )
@@ -164,21 +160,25 @@ def _fixture(plan: Plan, model: MappingModel, sample: _Sample, duck: DuckDB) -> 
         whole, seen = label.type == "integer", met[0][name] if met else None
         seen = 1 if seen is None else seen
         columns[name] = pa.array([int(seen) if whole else str(seen), None])
-    for value in unit.values(plan.encoding.learned.setting):
+    for value in unit.values(models.encoding.learned.setting):
         if (name := value_column(value.name)) in model.columns:
             columns[name] = pa.array(_MADE_UP[value.type][: len(kinds)], ARROW_TYPES[value.type])
     return pa.table(columns)
 
 
 def _expected(
-    plan: Plan, sample: _Sample, mappings: Mappings, fixtures: Mapping[str, pa.Table], duck: DuckDB
+    models: ModelSet,
+    sample: _Sample,
+    mappings: Mappings,
+    fixtures: Mapping[str, pa.Table],
+    duck: DuckDB,
 ) -> list[dict[str, Any]]:
-    encoding = plan.encoding
+    encoding = models.encoding
     # `sql` may be written for the warehouse alone, and DuckDB is no judge of it.
     units = {n: u for n, u in encoding.units.items() if not any(m.feature.sql for m in u.family)}
     columns = [column for column in encoding.columns if column.feature in units]
     request = scoring_request(
-        plan, sample.on_duckdb(), lambda lookup: duck.stage(fixtures[mappings.find(lookup).name])
+        models, sample.on_duckdb(), lambda lookup: duck.stage(fixtures[mappings.find(lookup).name])
     )
     request = replace(request, dialect=duck.dialect, keep="none")
     query = Builder(replace(encoding, units=units, columns=columns), request).query()
@@ -198,34 +198,35 @@ def _given(wanted: Input, text: str) -> dict[str, str]:
     return {"input": wanted.call, "format": "sql", "rows": escape_jinja(escape_jinja(text))}
 
 
-def unit_test(plan: Plan, scoring: Scoring, mappings: Mappings) -> dict[str, Any]:
+def unit_test(
+    models: ModelSet, kept: Sequence[str], joined: Sequence[MappingModel], mappings: Mappings
+) -> dict[str, Any]:
     """The test's entry in the YAML. Raises if no rows can be made up for this spec."""
-    features = plan.encoding.options.features.values()
-    if plan.windowed or (not plan.encoding.frozen and any(f.missing == "mode" for f in features)):
+    features = models.encoding.options.features.values()
+    if models.windowed or (
+        not models.encoding.frozen and any(f.missing == "mode" for f in features)
+    ):
         raise SqlcatError("the model learns from its own input, by a window or `missing: mode`.")
     if any(f.sql and "error" in (f.missing, f.unseen) for f in features):
         raise SqlcatError("a feature with `sql` refuses missing or unseen labels.")
-    sample = _Sample(plan, scoring.kept)
+    sample = _Sample(models, kept)
     with ExitStack() as cleanup:
         duck = DuckDB.embedded(cleanup)
-        fixtures = {model.name: _fixture(plan, model, sample, duck) for model in scoring.joined}
-        expected = _expected(plan, sample, mappings, fixtures, duck)
+        fixtures = {model.name: _fixture(models, model, sample, duck) for model in joined}
+        expected = _expected(models, sample, mappings, fixtures, duck)
     if not expected:
         raise SqlcatError("dbt cannot compare any of its columns.")
-    rows = "\nUNION ALL\n".join(render_part(row, plan.dialect) for row in sample.selects())
-    given = [_given(plan.scored.input, rows)]
-    for model in scoring.joined:
-        query = (
-            mappings.stamped(fixtures[model.name])
-            if model.query is None
-            else inline_rows(fixtures[model.name])
-        )
-        given.append(_given(Input(model.name), render_part(query, plan.dialect, pretty=True)))
+    rows = "\nUNION ALL\n".join(render_part(row, models.dialect) for row in sample.selects())
+    given = [_given(models.scored.input, rows)]
+    for model in joined:
+        as_query = inline_rows if model.query else mappings.stamped
+        query = as_query(fixtures[model.name])
+        given.append(_given(Input(model.name), render_part(query, models.dialect, pretty=True)))
     incremental = {"overrides": {"macros": {"is_incremental": False}}}
     return {
-        "name": f"{plan.name}_encodes_seen_null_and_unseen_labels",
-        "model": plan.name,
-        **(incremental if plan.materialized == "incremental" else {}),
+        "name": f"{models.name}_encodes_seen_null_and_unseen_labels",
+        "model": models.name,
+        **(incremental if models.materialized == "incremental" else {}),
         "given": given,
         "expect": {"rows": expected},
     }

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,15 +12,17 @@ from sqlcat import __version__
 from sqlcat.dbt.files import generate
 from sqlcat.dbt.folder import Changes, Folder, Record, digest
 from sqlcat.dbt.inputs import Input
-from sqlcat.dbt.plan import Materialized, Plan, fingerprint
+from sqlcat.dbt.model_set import Materialized, ModelSet, fingerprint
 from sqlcat.dbt.project import Project
-from sqlcat.dbt.sight import Sight, gains_by_connecting
+from sqlcat.dbt.properties import values_held
+from sqlcat.dbt.schema import gains_by_connecting, warehouse_schema
 from sqlcat.errors import SqlcatError, nearest, quoted
 from sqlcat.fit.fitted import Fit
 from sqlcat.fit.unfitted import Spec
 from sqlcat.sql.dialects import Dialect, dialect_named
 from sqlcat.sql.encoding import Encoding, Style
 from sqlcat.sql.lookups import beyond_joins, form
+from sqlcat.sql.units import family
 
 # What is left of a table's name once `__row_counts` is added.
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,38}")
@@ -33,8 +36,9 @@ def write_models(
     name: str,
     learn_from: str | None = None,
     dialect: str | None = None,
-    materialized: Materialized = "table",
+    materialized: Materialized | None = None,
     unique_key: str | Sequence[str] = (),
+    frozen: bool | None = None,
     contract: bool = False,
     max_unseen: float = 0.05,
     style: Style | None = None,
@@ -47,26 +51,44 @@ def write_models(
     """Write the model `name`, which encodes `ref`: frozen from a fit, or live from a spec.
 
     `ref` and `learn_from` each name a model or `source:SOURCE.TABLE`. The other options are those
-    of `sqlcat dbt`. With `check`, nothing is written, and the result is true if a file is stale.
+    of `sqlcat dbt`, with `frozen=False` for `--live`. With `check`, nothing is written, and the
+    result is true if a file is stale.
+
+        write_models(fit, "analytics", ref="new_customers", learn_from="customers", name="features")
     """
     project = project if isinstance(project, Project) else Project(project)
     spec = encoding.spec if isinstance(encoding, Fit) else encoding
-    inputs = Input.parse(ref), Input.parse(learn_from or ref)
+    scored, learned_from = Input.parse(ref), Input.parse(learn_from or ref)
     keys = (unique_key,) if isinstance(unique_key, str) else tuple(unique_key)
+    given = Record(
+        frozen=frozen, materialized=materialized, unique_key=keys or None, learn_from=learn_from
+    )
+    materialized = materialized or "table"
     keys = keys or (spec.key if materialized == "incremental" else ())
     _check_options(encoding, name, materialized, keys, max_unseen)
+    if frozen is not None and frozen != isinstance(encoding, Fit):
+        raise SqlcatError("--frozen takes a fit, and --live takes a spec.")
     if style not in (None, *get_args(Style)):
         raise SqlcatError(f"there is no style {quoted(style)}. {nearest(style, get_args(Style))}")
     chosen = dialect_named(dialect) if dialect else project.dialect
     home = Folder(_folder(project, name, folder), name, force)
-    options = [*map(str, inputs), chosen.name, materialized, keys, contract, max_unseen, training]
-
-    asked = style or home.record.style
+    record = Record(
+        frozen=isinstance(encoding, Fit),
+        materialized=materialized,
+        unique_key=keys or None,
+        learn_from=None if learned_from == scored else str(learned_from),
+        style=style or home.record.style,
+    )
+    if not check:
+        _refuse_unasked_change(name, home.record, record, given)
 
     def recipe() -> str:
         """A digest of all that the files depend on, but for the warehouse."""
         learned = fingerprint(encoding.encoding) if isinstance(encoding, Fit) else None
-        return digest([__version__, spec.to_yaml(), learned, asked, *options])
+        options = [str(scored), str(learned_from), chosen.name, materialized, keys, record.style]
+        return digest(
+            [__version__, spec.to_yaml(), learned, *options, contract, max_unseen, training]
+        )
 
     was_connected = home.record.connected is not None
     if connect is None and check and was_connected:
@@ -78,26 +100,33 @@ def write_models(
         (check and home.record.files) or not gains_by_connecting(encoding, chosen)
     ):
         connect = False
+    inputs = scored, learned_from
+    if isinstance(encoding, Fit) and not (training and encoding.encoding.differs_in_training):
+        inputs = scored, scored  # no model reads the training rows
     notes: list[str] = []
-    sight = Sight(encoding, inputs, training, contract)
-    learned, scored, teacher = sight.take(project, chosen, connect, notes)
-    forms = _forms(learned, chosen, style, home.record.forms, notes)
-    trains = training and learned.differs_in_training
-    if (
-        trains
-        and not learn_from
-        and isinstance(encoding, Fit)
-        and not _fitted_on(encoding, inputs[0])
-    ):
+    schema = warehouse_schema(encoding, inputs, project, chosen, connect, contract, notes)
+    record.forms = _forms(schema.encoding, chosen, style, home.record.forms, notes)
+    record.connected = recipe() if schema.scored.relation else None
+    models = ModelSet(
+        name=name,
+        encoding=schema.encoding,
+        dialect=chosen,
+        scored=schema.scored,
+        learned_from=schema.learned_from,
+        forms=record.forms,
+        materialized=materialized,
+        unique_key=keys,
+        max_unseen=max_unseen,
+        trains=training and schema.encoding.differs_in_training,
+    )
+    if models.trains and record.frozen and not learn_from:
         notes.append(
             f"{name}__train encodes {ref}. If the fit learned from other rows, give --learn-from."
         )
-    plan = Plan(
-        name, learned, chosen, scored, teacher, forms, materialized, keys, max_unseen, trains
-    )
-    files = generate(plan, notes)
-    _check_names(project, home, files, inputs)
-    record = Record(forms=forms, style=asked, connected=recipe() if scored.relation else None)
+    files = generate(models, notes)
+    if not check:
+        notes.append(f"{name}: {values_held(models, training=False)}")
+    _check_names(project, home, files, (scored, learned_from))
     files = home.with_record(files, record)
     changes = replace(home.changes(files), notes=tuple(notes))
     if not check:
@@ -132,9 +161,25 @@ def _check_options(
         )
 
 
-def _fitted_on(fit: Fit, wanted: Input) -> bool:
-    """Whether the fit's table or file is named like the input."""
-    return any(Path(part).stem.lower() == wanted.name.lower() for part in fit.origin.name[-1:])
+def _refuse_unasked_change(name: str, last: Record, new: Record, given: Record) -> None:
+    """Refuse to change what the models are because an option was left out this time."""
+    if last.frozen not in (None, new.frozen) and given.frozen is None:
+        if last.frozen:
+            problem = "is frozen, and a spec would make it live. Give a fit, or ask with --live."
+        else:
+            problem = "is live, and a fit would freeze it. Give the spec, or ask with --frozen."
+        raise SqlcatError(f"{name} {problem}")
+    for option in ("materialized", "unique_key", "learn_from"):
+        if option == "unique_key" and new.materialized != "incremental":
+            continue
+        before = getattr(last, option)
+        if before not in (None, getattr(new, option)) and getattr(given, option) is None:
+            values = before if isinstance(before, tuple) else [before]
+            written = " ".join(f"--{option.replace('_', '-')} {shlex.quote(x)}" for x in values)
+            raise SqlcatError(
+                f"{name} was written with {written}. Give that again, or give the option another "
+                "value to change it."
+            )
 
 
 def _folder(project: Project, name: str, folder: str | os.PathLike[str] | None) -> Path:
@@ -157,7 +202,7 @@ def _forms(
     """Each unit's form. With no style asked for, it is the last one while that is possible."""
     forms: dict[str, Style] = {}
     crowded = beyond_joins(encoding.learned.mappings, dialect)
-    for unit in (unit for feature in encoding.units.values() for unit in feature.family):
+    for unit in family(encoding.units):
         wanted = style or recorded.get(unit.name, "case" if unit.name in crowded else "auto")
         if wanted == "window" and not encoding.frozen:
             forms[unit.name] = wanted

@@ -142,7 +142,7 @@ MANY = pa.Table.from_pylist(
 )
 # These come close to a mistake, and are none.
 SOUND = {
-    "target_as_text": reading("c || 'y' /* y */ || (id * 2) || count(*) over ()"),
+    "target_as_text": reading("c || 'y' /* y */ || (id * 2)"),
     "part_of_a_key": encode({"c": "target"}, "many", target="y", key=["c", "id"]),
     "start_of_a_key": encode({"id": {"prefix": 1, "encode": "woe"}}, "many", target="y", key="id"),
     "key_in_time": encode({"c": "target"}, "many", target="y", key="c", time="id"),

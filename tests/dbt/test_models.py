@@ -1,11 +1,15 @@
 """Generated models, built by dbt on each adapter, against the reference."""
 
 import json
+import re
+import shlex
 
 import pyarrow as pa
 import pytest
+from click.testing import CliRunner
 
 from sqlcat import Spec
+from sqlcat.cli import main
 from sqlcat.dbt import write_models
 from tests import reference
 from tests.cases import CASES, SCORE, TRAIN, expected
@@ -136,6 +140,11 @@ def labelled(labels, first=0):
     return pa.table({"id": range(first, first + len(labels)), "c": list(labels)})
 
 
+def advised(message):
+    """The arguments of the dbt command in a message."""
+    return shlex.split(re.search("`dbt (.*?)`", message)[1])
+
+
 COUNTS = Spec.from_dict({"key": "id", "features": {"c": "count"}})
 
 
@@ -151,12 +160,18 @@ def test_an_incremental_model_never_mixes_two_fits(adapter, tmp_path, request):
             "max_unseen": 1,
             "connect": False,
         }
-        write_models(fit, tmp_path, name="m", ref="score", **options)
+        write_models(fit, tmp_path, name="m", ref="fed", **options)
 
     def counts():
         return project.table("m", "id")["c_count"].tolist()
 
     write("aab")
+    # Each gains a row at each run: one is upstream, and the other is in the encoding's folder.
+    for path in ("history", "m/neighbour"):
+        project.write(
+            f"models/{path}.sql", "{{ config(materialized='incremental') }} select 1 as n"
+        )
+    project.write("models/fed.sql", "-- {{ ref('history') }}\nselect * from {{ ref('score') }}")
     project.load(score=labelled("ab"))
     project.dbt("build")
     project.load(score=labelled("bza", first=1))  # row 0 has left, and rows 2 and 3 have come
@@ -166,14 +181,79 @@ def test_an_incremental_model_never_mixes_two_fits(adapter, tmp_path, request):
     write("aaabbz")
     project.load(score=labelled("bzab", first=1))
     project.dbt("compile")
-    alone = ["--select", "score", "path:models/m/m.sql"]
+    alone = ["--select", "score", "fed", "path:models/m/m.sql"]
     project.dbt("run", *alone, check=False)
     assert "another fit encoded" in project.errors
+    refresh = advised(project.errors)
     assert counts() == [2, 1, 0, 2]
     project.dbt("run", *alone, "--full-refresh", check=False)
     assert "fit_" in project.errors  # the mapping's table is still that of the old fit
-    project.dbt("build", "--select", "+m", "--full-refresh")
+    project.dbt(*refresh)
     assert counts() == [2, 1, 3, 2]
+    assert len(project.table("history")) == len(project.table("neighbour")) == 2
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS[:2])
+def test_the_printed_command_builds_all_and_stale_training_fails(adapter, tmp_path, request):
+    project = project_on(adapter, tmp_path, request)
+    rows = labelled("ab" * 10).append_column("y", [[0, 1, 1, 1, 0] * 4])
+    project.load(train=rows)
+
+    def write(name, encoder, learned):
+        features = {"c": ["target", {"ordinal": {"order": encoder}}]}
+        spec = Spec.from_dict({"target": "y", "key": "id", "features": features})
+        spec.fit(learned).save(tmp_path / "a.fit.json")
+        options = ["--ref", "train", "--name", name, "--folder", f"models/m l/{name}"]
+        options += ["--project-dir", str(tmp_path), "--no-connect"]
+        result = CliRunner().invoke(main, ["dbt", str(tmp_path / "a.fit.json"), *options])
+        assert f"{name}: Scoring values" in result.stderr
+        return advised(result.stderr)
+
+    write("codes", ["a", "b"], rows)
+    write("means", ["a", "b"], rows)
+    project.dbt("run")
+    command = write("codes", ["b", "a"], rows)
+    write("means", ["a", "b"], rows.slice(1))
+
+    def failing():
+        results = project.dbt("test", "--select", "test_name:not_null", check=False)
+        return {name for name, result in results.items() if result.status != "pass"}
+
+    assert failing() == {"codes__train_is_up_to_date", "means__train_is_up_to_date"}
+    assert project.dbt(*command)["codes__train_is_up_to_date"].status == "pass"
+    for model in ("codes", "codes__train"):
+        assert project.table(model, "id")["c_ordinal"].tolist() == [1, 0] * 10
+
+
+@pytest.mark.parametrize("adapter", ADAPTERS[:2])
+def test_a_listed_target_or_weight_is_kept_if_the_input_has_it(adapter, tmp_path, request):
+    project = project_on(adapter, tmp_path, request)
+    rows = pa.table({"id": [1, 2], "Y": [0, 1], "w": [1, 2], "c": ["a", "b"]})
+    project.load(known=rows, unknown=rows.select(["id", "c"]))
+    options = {"target": "Y", "weight": "w", "keep": ["Y", "id", "w"], "features": {"c": "count"}}
+    spec = Spec.from_dict(options)
+    columns = {"known": ["Y", "id", "w", "c_count"], "unknown": ["id", "c_count"]}
+    for ref in columns:
+        write_models(spec.fit(rows), tmp_path, name=f"{ref}_frozen", ref=ref)
+        write_models(spec, tmp_path, name=f"{ref}_live", ref=ref, learn_from="known", connect=False)
+    project.dbt("run", "--select", *columns)
+    for ref in columns:
+        write_models(spec.fit(rows), tmp_path, name=f"{ref}_contract", ref=ref, contract=True)
+    project.dbt("build", "--exclude", "test_type:data")
+    for ref, wanted in columns.items():
+        for kind in ("frozen", "live", "contract"):
+            assert list(project.table(f"{ref}_{kind}")) == wanted
+
+
+def test_a_seed_that_loses_its_leading_zeros_is_refused(tmp_path, request):
+    seeds = {"shop": {"typed": {"+column_types": {"c": "varchar"}}}}
+    project = project_on("duckdb", tmp_path, request, seeds=seeds)
+    for seed in ("typed", "untyped"):
+        file = project.write(f"seeds/{seed}.csv", "id,c\n1,02301\n2,02301\n3,90210\n")
+        write_models(COUNTS.fit(file), tmp_path, name=f"of_{seed}", ref=seed)
+    results = project.dbt("build", check=False)
+    assert project.table("of_typed", "id")["c_count"].tolist() == [2, 2, 1]
+    assert "leading zeros" in results["of_untyped"].message
 
 
 def test_the_generated_tests_fail_when_they_should(tmp_path, request):

@@ -213,6 +213,7 @@ INCREMENTAL = {"materialized": "incremental"}
         (lambda: fit(FEW), {"style": "jion"}, 'Did you mean "join"'),
         (lambda: fit(FEW), {"contract": True, "connect": False}, "takes a connection"),
         (lambda: fit(FEW), {"unique_key": "id"}, "goes with --materialized incremental"),
+        (lambda: fit(FEW), {"frozen": False}, "--live takes a spec"),
         (lambda: fit(FEW), INCREMENTAL, "needs a key"),
         (lambda: fit(FEW).spec, INCREMENTAL, "needs a fit"),
         (lambda: fit(FEW), {**INCREMENTAL, "unique_key": "c"}, "does not keep"),
@@ -225,6 +226,49 @@ def test_bad_requests_are_refused_and_write_nothing(project, encoding, options, 
     with pytest.raises(SqlcatError, match=message):
         write(project, encoding(), **options)
     assert list((project.folder / "models").iterdir()) == [taken]
+
+
+KEYED = {**INCREMENTAL, "unique_key": "id"}
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "message", "asked"),
+    [
+        (KEYED, {}, "--materialized incremental", {"materialized": "table"}),
+        (KEYED, {"force": True}, "--materialized incremental", {"materialized": "table"}),
+        ({"materialized": "view"}, {}, "--materialized view", {"materialized": "table"}),
+        ({**KEYED, "unique_key": ["id", "y"]}, INCREMENTAL, "key id --unique-key y", KEYED),
+        ({"learn_from": "old"}, {}, "--learn-from old", {"learn_from": "rows"}),
+        ({}, {"live": True}, "is frozen.*--live", {"frozen": False}),
+        ({"live": True}, {}, "is live.*--frozen", {"frozen": True}),
+    ],
+)
+def test_a_change_of_kind_must_be_asked_for(project, first, then, message, asked):
+    fitted = fit(FEW, key="id")
+
+    def run(live=False, **options):
+        return write(project, fitted.spec if live else fitted, connect=False, **options)
+
+    run(**first)
+    before = contents(project)
+    assert not run(**first)
+    assert run(**then, check=True)
+    with pytest.raises(SqlcatError, match=message):
+        run(**then)
+    assert contents(project) == before
+    assert run(**then | asked)
+
+
+def test_the_files_say_how_to_change_them_and_which_values_they_hold(project):
+    fitted = fit(FEW, "target", key="id")
+    write(project, fitted)
+    files = contents(project)
+    assert all(b"the new fit" in text for name, text in files.items() if "json" not in name)
+    for name, values in (("m.sql", b"Scoring values"), ("m__train.sql", b"Training values")):
+        assert values in files[name].splitlines()[1]
+        assert values in files["m.yml"]
+    write(project, fitted.spec, frozen=False, training=False, connect=False)
+    assert re.match(rb".*from a spec.*\n.*Do not train on this", contents(project)["m.sql"])
 
 
 class Relation(str):

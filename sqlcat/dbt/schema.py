@@ -1,0 +1,100 @@
+"""What the warehouse is asked before models are written: types, and labels that name columns."""
+
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from sqlcat.dbt.inputs import Input
+from sqlcat.dbt.model_set import InputSchema
+from sqlcat.dbt.project import Project
+from sqlcat.errors import SqlcatError
+from sqlcat.fit import plan
+from sqlcat.fit.fitted import Fit
+from sqlcat.fit.unfitted import Spec
+from sqlcat.io.sources import source_on
+from sqlcat.sql.dialects import Dialect
+from sqlcat.sql.encoding import Encoding
+
+
+class WarehouseSchema(NamedTuple):
+    encoding: Encoding
+    scored: InputSchema
+    learned_from: InputSchema
+
+
+class _OutOfReachError(SqlcatError):
+    """The warehouse, or an input in it, cannot be read."""
+
+
+def gains_by_connecting(given: Spec | Fit, dialect: Dialect) -> bool:
+    """A fit knows its types, but must list what it keeps where SQL cannot say "all but these"."""
+    if isinstance(given, Fit):
+        return given.spec.keep == "rest" and dialect.primitives["_star_except"] is None
+    return True
+
+
+def warehouse_schema(
+    given: Spec | Fit,
+    inputs: tuple[Input, Input],
+    project: Project,
+    dialect: Dialect,
+    connect: bool | None,
+    contract: bool,
+    notes: list[str],
+) -> WarehouseSchema:
+    """Read the warehouse, or with `connect` None, do so if it can be reached."""
+    if connect is False:
+        if contract:
+            raise SqlcatError("a contract lists column types, which takes a connection.")
+        return _unconnected(given, *inputs)
+    try:
+        return _connected(given, *inputs, project, dialect, contract)
+    except _OutOfReachError as error:
+        if connect:
+            alone = "" if contract else " To do without it, give --no-connect."
+            raise SqlcatError(f"the warehouse cannot be read: {error}{alone}") from None
+        notes.append(f"The models were written without their input's columns: {error}")
+        try:
+            return _unconnected(given, *inputs)
+        except SqlcatError as need:
+            raise SqlcatError(f"{need}\nThe warehouse cannot be read: {error}") from None
+
+
+def _unconnected(given: Spec | Fit, scored: Input, learned_from: Input) -> WarehouseSchema:
+    encoding = given.encoding if isinstance(given, Fit) else plan.live(given, None)
+    return WarehouseSchema(encoding, InputSchema(scored), InputSchema(learned_from))
+
+
+def _connected(
+    given: Spec | Fit,
+    scored: Input,
+    learned_from: Input,
+    project: Project,
+    dialect: Dialect,
+    contract: bool,
+) -> WarehouseSchema:
+    spec, learned = (
+        (given.spec, given.encoding.learned) if isinstance(given, Fit) else (given, None)
+    )
+    with ExitStack() as cleanup:
+        try:
+            if project.dialect is not dialect:
+                own = project.dialect.name
+                raise SqlcatError(f"the profile's target is {own}, not {dialect.name}.")
+            engine = project.engine(False, cleanup)
+        except SqlcatError as error:
+            raise _OutOfReachError(error) from None
+        sources, schemas = {}, {}
+        for wanted in dict.fromkeys((scored, learned_from)):
+            engine.resolve(str(wanted))  # a name that dbt does not know is a mistake in any case
+            try:
+                source = source_on(engine, str(wanted))
+            except SqlcatError as error:
+                build = "" if wanted.is_source else f" Run `dbt build --select +{wanted}` first."
+                raise _OutOfReachError(f"{str(error).splitlines()[0]}{build}") from None
+            sources[wanted] = plan.typed(spec, source, learned)
+            data_types = engine.nodes.data_types(wanted) if contract else None
+            schemas[wanted] = InputSchema(wanted, sources[wanted].relation, data_types)
+        encoding = (
+            given.encoding if isinstance(given, Fit) else plan.live(given, sources[learned_from])
+        )
+        return WarehouseSchema(encoding, schemas[scored], schemas[learned_from])
