@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 
-_READ = ("header", "delimiter", "encoding", "decimal", "skip", "sheet", "text")
 _SOURCE_OPTIONS = [
     click.option(
         "--db",
@@ -30,6 +29,11 @@ _SOURCE_OPTIONS = [
     click.option("--encoding", metavar="NAME", help="A file's encoding, if not UTF-8."),
     click.option("--decimal", metavar="MARK", help="A file's decimal mark: . or ,"),
     click.option("--skip", type=int, metavar="N", help="Lines to skip above the header."),
+    click.option("--skip-footer", type=int, metavar="N", help="Rows to skip under the table."),
+    click.option("--short-rows", is_flag=True, help="Let rows leave off their last fields."),
+    click.option(
+        "--empty-rows", type=click.Choice(["keep", "skip"]), help="For rows of empty cells."
+    ),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--text", metavar="COLUMN", multiple=True, help="Read a file's column as text."),
 ]
@@ -42,7 +46,7 @@ def reads_source(command: Command) -> Command:
     def wrapper(db: str | None, project_dir: str | None, **arguments: Any) -> Any:
         from sqlcat.io.read_options import ReadOptions
 
-        given = {name: value for name in _READ if (value := arguments.pop(name)) not in (None, ())}
+        given = {name: arguments.pop(name) for name in ReadOptions.model_fields}
         database: object = db
         if project_dir is not None:
             from sqlcat.dbt import Project
@@ -73,7 +77,7 @@ def load_spec_or_fit(path: str) -> "Spec | Fit":
     from sqlcat.fit.fitted import Fit
     from sqlcat.fit.unfitted import Spec
     from sqlcat.io.disk import read_text
+    from sqlcat.io.paths import document_kind
 
-    text = read_text(path)
-    is_fit = '"format_version":' in text
+    is_fit = document_kind(read_text(path)) == "fit"
     return Fit.load(path) if is_fit or path.endswith(".fit.json") else Spec.load(path)

@@ -1,26 +1,84 @@
-"""Files that DuckDB cannot read as they are, copied to UTF-8 CSV."""
+"""Files that DuckDB cannot read as they are, copied to regular UTF-8 CSV."""
 
 import csv
 import datetime
 import io
+import math
 import shutil
+from collections import deque
+from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 import pyarrow as pa
 
 from sqlcat.errors import SqlcatError, listing, nearest, quoted
+from sqlcat.io.layout import SAMPLE_ROWS, Layout, Record, footer_rows, open_quote, records
+from sqlcat.io.paths import format_of
+from sqlcat.io.read_options import ReadOptions
 
 
-def transcode(source: Path, compression: str, encoding: str, target: Path) -> None:
-    raw = pa.input_stream(source, compression=None if compression == "none" else compression)
+def open_text(file: Path, encoding: str = "utf-8-sig", errors: str = "strict") -> io.TextIOWrapper:
+    compression = format_of(file)[1]
+    raw = pa.input_stream(file, compression=None if compression == "none" else compression)
+    return io.TextIOWrapper(raw, encoding, errors, newline="")
+
+
+def transcode(source: Path, encoding: str, target: Path) -> None:
     try:
         with (
-            io.TextIOWrapper(raw, encoding, newline="") as text,
+            open_text(source, encoding) as text,
             target.open("w", encoding="utf-8", newline="") as copy,
         ):
             shutil.copyfileobj(text, copy)
     except UnicodeError:
         raise SqlcatError(f"it is not {encoding} text. Try another --encoding.") from None
+
+
+def _without_footer(source: Path, layout: Layout, footer: int | None) -> Iterator[Record]:
+    end = math.inf
+    if footer:
+        filled = (row.line for row in _without_footer(source, layout, None) if not row.blank)
+        end = min(deque(filled, maxlen=footer + 1))
+    with open_text(source) as text:
+        yield from takewhile(lambda r: r.line <= end, records(text, layout.delimiter, layout.skip))
+
+
+def tidy(source: Path, layout: Layout, read: ReadOptions, target: Path) -> None:
+    """Copy a file with one line ending, full rows, and no footer, under one more blank line.
+
+    DuckDB takes a file's first line ending for all, even if it is inside quotes.
+    """
+    width = len(layout.names)
+    first_short = None
+    tail: deque[Record] = deque(maxlen=SAMPLE_ROWS)
+    with target.open("w", encoding="utf-8", newline="") as copy:
+        copy.write("\n" * (layout.skip + 1))
+        for row in _without_footer(source, layout, read.skip_footer):
+            missing = width - len(row.cells)
+            if missing > 0 and row.blank:
+                copy.write("\n")
+                continue
+            if missing and row.text.count('"') % 2:
+                raise open_quote(row.line)
+            if any(row.cells[width:]):
+                raise SqlcatError(
+                    f"line {row.line} has more fields than the first row's {width}. Mend that "
+                    "line, or say how to read the file with --delimiter or --skip."
+                )
+            if missing > 0:
+                first_short = first_short or row.line
+            tail.append(row)
+            copy.write(row.text.rstrip("\r\n") + layout.delimiter * missing + "\n")
+    if first_short and not read.short_rows:
+        problem = f"line {first_short} has fewer fields than the first row's {width}."
+        rest = [row for row in tail if row.line >= first_short and not row.blank]
+        notes = footer_rows([(row.cells + [""] * width)[:width] for row in tail])
+        all_short = len(rest) < SAMPLE_ROWS and all(len(row.cells) < width for row in rest)
+        if all_short or len(notes) >= len(rest):
+            footer = max(len(notes), len(rest)) + (read.skip_footer or 0)
+            problem += f" If the file ends in notes, use --skip-footer {footer}."
+        raise SqlcatError(f"{problem} If rows leave off their empty last fields, use --short-rows.")
 
 
 def _cell(value: object) -> object:

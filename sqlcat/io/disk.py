@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +11,8 @@ from pathlib import Path
 from sqlcat.errors import SqlcatError, quoted
 
 FilePath = str | os.PathLike[str]
+
+_DRAFT = ".sqlcat-{}.tmp"
 
 
 def as_path(path: FilePath) -> Path:
@@ -21,25 +24,51 @@ def as_path(path: FilePath) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises for an unknown user)
 
 
+if sys.platform == "win32":
+
+    @contextmanager
+    def _draft_in(folder: Path) -> Iterator[Path]:
+        yield folder / _DRAFT.format(uuid.uuid4().hex[:12])
+
+else:
+    import fcntl
+
+    @contextmanager
+    def _draft_in(folder: Path) -> Iterator[Path]:
+        """A new file, locked while in use. A draft with no lock is a dead writer's, and goes."""
+        for other in folder.glob(_DRAFT.format("[0-9a-f]" * 12)):
+            with suppress(OSError), other.open("r+b") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                other.unlink()
+        while True:
+            draft = folder / _DRAFT.format(uuid.uuid4().hex[:12])
+            with draft.open("xb") as file:
+                with suppress(OSError):  # where there are no locks, no draft is removed either
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                if draft.exists():  # another writer may have removed it before it was locked
+                    yield draft
+                    return
+
+
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """Give a file to write, beside `path`, which takes its place if the block succeeds."""
     target = Path(os.path.realpath(as_path(path)))
-    draft = target.parent / f".sqlcat-{uuid.uuid4().hex[:12]}.tmp"
     try:
         if not target.parent.is_dir():
             raise SqlcatError(f"cannot write {path}: its folder does not exist.")
         if target.exists() and not target.is_file():
             raise SqlcatError(f"cannot write {path}: it is not a regular file.")
-        yield draft
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+        with _draft_in(target.parent) as draft:
+            try:
+                yield draft
+                if target.exists():
+                    shutil.copymode(target, draft)
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
     except OSError as error:
         raise SqlcatError(f"cannot write {path}: {error.strerror or error}.") from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def write_text(path: FilePath, text: str) -> None:

@@ -1,7 +1,5 @@
 """Reading files through DuckDB: CSV and its kin, workbooks, Parquet and JSON Lines."""
 
-import glob
-import tempfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
@@ -10,10 +8,11 @@ from pathlib import Path
 from sqlcat import progress
 from sqlcat.engines.duck import DuckDB
 from sqlcat.errors import SqlcatError, quoted
-from sqlcat.io import converted, delimited, text_types
+from sqlcat.io import text_types
+from sqlcat.io.delimited import read_delimited
 from sqlcat.io.disk import as_path
 from sqlcat.io.json_scan import read_json
-from sqlcat.io.paths import FORMATS, format_of
+from sqlcat.io.paths import format_of, reader_of, sql_literal
 from sqlcat.io.read_options import ReadOptions
 from sqlcat.sql.dialects import DUCKDB
 from sqlcat.sql.expressions import verbatim
@@ -21,10 +20,6 @@ from sqlcat.sql.names import Columns, Namer
 from sqlcat.sql.relation import ColumnType, Relation
 
 _ANY_ROW_NUMBER = "ROW_NUMBER() OVER () - 1"
-
-
-def _literal(path: Path) -> str:
-    return DUCKDB.string(glob.escape(str(path)))
 
 
 @dataclass(frozen=True)
@@ -50,8 +45,8 @@ def file_relations(
 ) -> tuple[Relation, Relation | None]:
     """The files as a relation for this connection, and as one for any."""
     progress.report(f"Reading {name}", engine.progress)
-    kind = FORMATS.get(format_of(files[0])[0], "csv")
     try:
+        kind = reader_of(files[0])
         if kind in ("csv", "workbook"):
             reading = _text(engine, files, read, learned)
         elif kind == "parquet":
@@ -59,7 +54,9 @@ def file_relations(
         else:
             reading = _json(engine, files, learned)
     except (SqlcatError, OSError) as error:
-        problem = delimited.explain(str(error).removeprefix("duckdb: "))
+        problem = str(error).removeprefix("duckdb: ")
+        if "non-record JSON" in problem or "records=" in problem:
+            problem = "it should hold JSON objects, one for each row."
         raise SqlcatError(f"cannot read {name}: {problem}") from None
     position = Namer([*reading.columns, *reading.aliases.values()])("row_position")
 
@@ -97,24 +94,54 @@ def _partition_keys(name: str, files: list[Path], own: Collection[str]) -> list[
 def _parquet(
     engine: DuckDB, name: str, files: list[Path], learned: Mapping[str, ColumnType]
 ) -> _Reading:
-    paths = f"[{', '.join(map(_literal, files))}]"
-    start = f"{paths}, union_by_name = true" if len(files) > 1 else _literal(files[0])
-    scan = f"read_parquet({start}, hive_partitioning = false)"
-    columns = dict(engine.describe(f"FROM {scan}"))
-    if keys := _partition_keys(name, files, columns):
-        scan = f"read_parquet({start}, hive_partitioning = true, hive_types_autocast = false)"
-        columns |= dict.fromkeys(keys, "text")
-    sizes = engine.fetch(f"SELECT file_name, num_rows FROM parquet_file_metadata({paths})")
-    rows = dict(zip(*sizes.to_pydict().values(), strict=True))
+    differing = _differing_columns(engine, files) if len(files) > 1 else {}
+    columns = dict(engine.describe(f"FROM {_parquet_scan(files, union=bool(differing))}"))
+    keys = _partition_keys(name, files, columns)
+    scan = _parquet_scan(files, union=bool(differing), partitioned=bool(keys))
+    sizes = f"SELECT file_name, num_rows FROM parquet_file_metadata({sql_literal(files)})"
+    rows = dict(zip(*engine.fetch(sizes).to_pydict().values(), strict=True))
     *starts, total = accumulate((rows[str(path)] for path in files), initial=0)
     # What the scan already knows of a row's place leaves it parallel.
     number = "file_row_number"
+    if len(files) > 1:
+        number += f" + {starts}[CAST(file_index AS BIGINT) + 1]"
+    text = {name.lower() for name, kind in columns.items() if kind == "text"}
+    if any(map(differing.get, text)):
+        parts = [_parquet_scan([file], partitioned=bool(keys)) for file in files]
+        selects = [_floats_as_labels(engine, part, text) for part in parts]
+        scan, number = f"({' UNION ALL BY NAME '.join(selects)})", _ANY_ROW_NUMBER
+    columns |= dict.fromkeys(keys, "text")
     if {name.lower() for name in columns} & {"file_row_number", "file_index"}:
         number = _ANY_ROW_NUMBER
-    elif len(files) > 1:
-        number += f" + {starts}[CAST(file_index AS BIGINT) + 1]"
     reading = _Reading(scan, scan, number, total, columns)
     return _with_types(engine, reading, keys, text_types.spellings(), learned)
+
+
+def _parquet_scan(files: list[Path], *, union: bool = False, partitioned: bool = False) -> str:
+    hive = "true, hive_types_autocast = false" if partitioned else "false"
+    by_name = ", union_by_name = true" if union else ""  # it opens every file, for every query
+    return f"read_parquet({sql_literal(files)}{by_name}, hive_partitioning = {hive})"
+
+
+def _differing_columns(engine: DuckDB, files: list[Path]) -> dict[str, bool]:
+    """The columns that are not alike in all parts, and whether any part holds them as floats."""
+    found = engine.fetch(
+        "SELECT LOWER(name), BOOL_OR(type IN ('FLOAT', 'DOUBLE') OR scale > 0) IS TRUE FROM ("
+        f"SELECT * EXCLUDE (file_name), COUNT(*) AS parts FROM parquet_schema({sql_literal(files)})"
+        f" GROUP BY ALL) WHERE parts < {len(files)} GROUP BY 1"
+    )
+    return dict(zip(*found.to_pydict().values(), strict=True))
+
+
+def _floats_as_labels(engine: DuckDB, scan: str, text: set[str]) -> str:
+    """Select a part's rows, with `1` for 1.0 in the columns that other parts hold as `text`."""
+    cells = []
+    for name, kind in engine.describe(f"FROM {scan}"):
+        cell = x = DUCKDB.quote(name)
+        if kind == "float" and name.lower() in text:
+            cell = f"NULLIF(REGEXP_REPLACE(CAST({x} AS VARCHAR), '[.]0+$', ''), 'nan') AS {x}"
+        cells.append(cell)
+    return f"SELECT {', '.join(cells)} FROM {scan}"
 
 
 def _with_types(
@@ -144,75 +171,36 @@ def _with_types(
     )
 
 
-def _stored(engine: DuckDB, scan: str) -> _Reading:
-    """Parse text once, into a temporary table."""
-    return _held(engine, scan, engine.materialize(f"FROM {scan}"))
-
-
-def _held(engine: DuckDB, scan: str, table: str) -> _Reading:
-    columns = dict(engine.describe(f"FROM {table}"))
-    rows = engine.fetch(f"SELECT COUNT(*) FROM {table}").column(0)[0].as_py()
-    number = _ANY_ROW_NUMBER if "rowid" in map(str.lower, columns) else "rowid"
-    return _Reading(table, scan, number, rows, columns)
-
-
 def _json(engine: DuckDB, files: list[Path], learned: Mapping[str, ColumnType]) -> _Reading:
     compressions = {format_of(file)[1] for file in files}
     compression = compressions.pop() if len(compressions) == 1 else "auto_detect"
-    scan, table, text = read_json(engine, f"[{', '.join(map(_literal, files))}]", compression)
-    candidates = [*text_types.DATES, text_types.POINT]
-    return _with_types(engine, _held(engine, scan, table), text, candidates, learned)
-
-
-def _as_csv(engine: DuckDB, file: Path, read: ReadOptions) -> tuple[Path, str, ReadOptions]:
-    """The file, or a copy that DuckDB can read, with its compression and its options."""
-    extension, compression = format_of(file)
-    workbook = FORMATS.get(extension) == "workbook"
-    if not workbook and read.encoding in (None, "utf-8"):
-        return file, compression, read
-    copy = Path(engine.cleanup.enter_context(tempfile.TemporaryDirectory()), "copy.csv")
-    if workbook:
-        converted.export_sheet(file, read.sheet, copy)
-        return copy, "none", read.model_copy(update={"delimiter": ","})
-    converted.transcode(file, compression, read.encoding or "utf-8", copy)
-    return copy, "none", read
+    scan, table, text = read_json(engine, sql_literal(files), compression)
+    columns = dict(engine.describe(f"FROM {table}"))
+    rows = engine.fetch(f"SELECT COUNT(*) FROM {table}").column(0)[0].as_py()
+    number = _ANY_ROW_NUMBER if "rowid" in map(str.lower, columns) else "rowid"
+    reading = _Reading(table, scan, number, rows, columns)
+    return _with_types(engine, reading, text, [*text_types.DATES, text_types.POINT], learned)
 
 
 def _text(
     engine: DuckDB, files: list[Path], read: ReadOptions, learned: Mapping[str, ColumnType]
 ) -> _Reading:
-    scans, copied, unnamed = [], False, set()
-    aliases: dict[str, str] = {}
-    alias = Namer()
-    for file in files:
-        path, compression, options = _as_csv(engine, file, read)
-        layout = delimited.layout_of(engine, path, _literal(path), compression, options)
-        named = Namer(layout.names)
-        names = [name or named(f"column{index}") for index, name in enumerate(layout.names)]
-        unnamed |= set(names) - set(layout.names) if layout.header else set()
-        if aliases:
-            names = _as_in_earlier_files(names, aliases, file)
-        for name in names:
-            if name not in aliases:  # DuckDB would take `a` and `A` for one column
-                folded = alias(name.lower())
-                aliases[name] = name if folded == name.lower() else folded
-        scans.append(layout.scan(_literal(path), compression, [aliases[name] for name in names]))
-        copied |= path != file
-    scan = scans[0] if len(scans) == 1 else f"(FROM {' UNION ALL BY NAME FROM '.join(scans)})"
-    reading, filled = _without_blank_rows(engine, _stored(engine, scan))
-    aliases = {name: a for name, a in aliases.items() if filled[a] or name not in unnamed}
-    reading = replace(
-        reading,
-        scan=None if copied else reading.scan,
-        columns=dict.fromkeys(aliases, "text"),
-        aliases={name: a for name, a in aliases.items() if name != a},
-        hint=layout.hint,
+    cells = read_delimited(engine, files, read)
+    reading = _Reading(
+        stored=cells.table,
+        scan=cells.scan,
+        row_number="rowid",
+        rows=cells.rows,
+        columns=dict.fromkeys(cells.aliases, "text"),
+        aliases={name: alias for name, alias in cells.aliases.items() if name != alias},
+        hint=cells.layout.hint,
     )
     floats = [text_types.COMMA] if read.decimal == "," else [text_types.POINT]
-    floats += [text_types.COMMA] * (read.decimal is None and layout.delimiter != ",")
+    if read.decimal is None and cells.layout.delimiter != ",":
+        floats.append(text_types.COMMA)
     forced: dict[str, ColumnType] = dict.fromkeys(read.text, "text")
     candidates = text_types.spellings(*floats)
-    reading = _with_types(engine, reading, list(aliases), candidates, {**learned, **forced})
+    reading = _with_types(engine, reading, list(cells.aliases), candidates, {**learned, **forced})
     for name, parser in reading.parsers.items():
         if read.decimal is None and parser == text_types.COMMA.parser:
             raise SqlcatError(
@@ -220,31 +208,3 @@ def _text(
                 "--decimal ','. To keep them as text, use --decimal '.'."
             )
     return reading
-
-
-def _as_in_earlier_files(names: list[str], earlier: Collection[str], file: Path) -> list[str]:
-    known = Columns([name for name in earlier if name not in names])
-    names = [name if name in earlier else known.find(name) or name for name in names]
-    if not any(name in earlier for name in names):
-        raise SqlcatError(
-            f"{file} shares no column with the files before it. Give each file a header, or use "
-            "--no-header if none has one."
-        )
-    return names
-
-
-def _without_blank_rows(engine: DuckDB, reading: _Reading) -> tuple[_Reading, dict[str, int]]:
-    """Leave out rows of empty cells, and count each column's values.
-
-    Such a row is a spreadsheet's blank line only if some column has a value in every other row.
-    Otherwise it may be a real row whose values are all missing.
-    """
-    names = [DUCKDB.quote(name) for name in reading.columns]
-    any_value = f"COALESCE({', '.join(names)})"
-    counts = engine.fetch(f"SELECT COUNT({any_value}), COUNT(COLUMNS(*)) FROM {reading.stored}")
-    rows, *values = (column[0].as_py() for column in counts.columns)
-    if 0 < rows < reading.rows and len(names) > 1 and rows in values:
-        condition = f"WHERE {any_value} IS NOT NULL"
-        stored = _stored(engine, f"{reading.stored} {condition}")
-        reading = replace(stored, scan=f"(FROM {reading.scan} {condition})")
-    return reading, dict(zip(reading.columns, values, strict=True))

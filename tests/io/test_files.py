@@ -13,7 +13,13 @@ import pytest
 import sqlcat
 from sqlcat import ReadOptions, SqlcatError
 
-CLEAN = "id,city,zip,spend,y\n1,Ely,007,1.5,0\n2,NO,010,NA,1\n3,NA,007,2.25,1\n4,Köln,9,,0\n5,Ely,9,4,1\n"
+CLEAN = """id,city,zip,spend,y
+1,Ely,007,1.5,0
+2,NO,010,NA,1
+3,NA,007,2.25,1
+4,Köln,9,,0
+5,Ely,9,4,1
+"""
 ROWS = [line.split(",") for line in CLEAN.splitlines()]
 SPEC = sqlcat.Spec(
     target="y",
@@ -269,9 +275,10 @@ def test_awkward_column_names_in_a_header(tmp_path):
 
 
 def test_kept_columns_come_through_ranges_as_they_do_in_one_query(tmp_path, monkeypatch, duck):
-    kinds = """uuid() AS u, 1.5::DECIMAL(30, 2) AS d, '{"a": 1}'::JSON AS j, [i] AS l, {'a': i} AS s,
-               TIMESTAMPTZ '2024-01-01 10:00+02' AS z, TIMESTAMP_NS '2024-01-01' AS ns, true AS b,
-               TIMETZ '10:00:00+00' AS t, INTERVAL 1 MONTH AS v, 'x'::BLOB AS bytes, MAP {i: i} AS m"""
+    kinds = """
+        uuid() AS u, 1.5::DECIMAL(30, 2) AS d, '{"a": 1}'::JSON AS j, [i] AS l, {'a': i} AS s,
+        TIMESTAMPTZ '2024-01-01 10:00+02' AS z, TIMESTAMP_NS '2024-01-01' AS ns, true AS b,
+        TIMETZ '10:00:00+00' AS t, INTERVAL 1 MONTH AS v, 'x'::BLOB AS bytes, MAP {i: i} AS m"""
     duck.execute(
         f"COPY (SELECT i % 20 AS c, {kinds} FROM range(3000) r(i)) TO '{tmp_path}/in.parquet'"
     )

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import sqlcat
+from sqlcat.io.disk import write_text
 from tests.cases import CASES, SCORE, TRAIN, expected
 from tests.core.helpers import load
 from tests.reference import assert_equal
@@ -53,13 +54,21 @@ def test_a_file_in_mid_write(folder, how):
     def drafts():
         return list(folder.glob(".sqlcat-*"))
 
-    errors = interrupt(
-        folder, ["-o", "out.csv"], lambda: any(d.stat().st_size for d in drafts()), how
-    )
+    def writing():
+        started = [draft for draft in drafts() if draft.stat().st_size]
+        if started:
+            write_text(folder / "other.txt", "")
+            assert drafts() == started  # the draft of a running writer stays
+        return started
+
+    errors = interrupt(folder, ["-o", "out.csv"], writing, how)
     assert (folder / "out.csv").read_text() == "old\n"
-    if how != signal.SIGKILL:
+    if how == signal.SIGKILL:
+        assert drafts()
+        write_text(folder / "other.txt", "")
+    else:
         assert errors == "Interrupted.\n"
-        assert not drafts()
+    assert not drafts()
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
@@ -78,13 +87,15 @@ def test_a_full_disk(folder, command):
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
 
     source = "SELECT 'l' || i AS c FROM range(20000) AS t(i)"
-    arguments = [*SQLCAT, command, "fit.json", source, "-o", "out.csv"]
+    output = folder / ("out.csv" if command == "run" else "fit.json")
+    before = output.read_text()
+    arguments = [*SQLCAT, command, "fit.json", source, "-o", output.name]
     done = subprocess.run(
         arguments, cwd=folder, capture_output=True, text=True, preexec_fn=little_room
     )
     assert done.returncode == 2
-    assert "out.csv" in done.stderr and "Traceback" not in done.stderr
-    assert (folder / "out.csv").read_text() == "old\n"
+    assert output.name in done.stderr and "Traceback" not in done.stderr
+    assert output.read_text() == before
     assert not list(folder.glob(".sqlcat-*"))
 
 
