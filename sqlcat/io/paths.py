@@ -129,7 +129,7 @@ def find_files(source: str) -> list[Path]:
     try:
         if files := _data_files(source):
             return files
-    except (OSError, ValueError) as error:
+    except OSError as error:
         raise SqlcatError(f"cannot read {quoted(source)}: {error}.") from None
     path = as_path(source)
     if path.exists():
@@ -159,7 +159,7 @@ def spare_inputs(output: FilePath, *inputs: object) -> None:
         names += [text for _, text in re.findall(r"""(['"])(.*?)\1""", query) if names_files(text)]
     for name in names:
         source = as_path(name.removeprefix("duckdb:///"))
-        with suppress(OSError, ValueError):  # a query or a URL may be no valid path
+        with suppress(OSError):  # a query or a URL may be no valid path
             if target.exists() and any(map(target.samefile, _matches(source))):
                 raise SqlcatError(f"{output} is an input. Write the output to another file.")
             if not is_query(name) and _would_match(source, target):
