@@ -78,6 +78,8 @@ def tidy(source: Path, layout: Layout, read: ReadOptions, target: Path) -> None:
         if all_short or len(notes) >= len(rest):
             footer = max(len(notes), len(rest)) + (read.skip_footer or 0)
             problem += f" If the file ends in notes, use --skip-footer {footer}."
+        if layout.skip:
+            problem += " If it has a single column, use --delimiter tab."
         raise SqlcatError(f"{problem} If rows leave off their empty last fields, use --short-rows.")
 
 

@@ -166,6 +166,8 @@ def _without_empty_columns(engine: DuckDB, cells: Cells, files: list[_File]) -> 
         return cells
     counts = _counts(engine, cells.table, list(map(DUCKDB.quote, unnamed)))
     empty = {alias for alias, count in zip(unnamed, counts, strict=True) if not count}
+    if len(empty) == len(cells.aliases):
+        raise SqlcatError("it is empty.")
     return replace(cells, aliases={n: a for n, a in cells.aliases.items() if a not in empty})
 
 

@@ -92,8 +92,9 @@ def _delimiter(head: str, skip: int) -> str:
         if not split:
             return ()
         width, rows = Counter(split).most_common(1)[0]
-        if widths[0] == 1 and (rows < 2 or (widths[-1] == 1 and rows < 0.5 * len(widths))):
-            return ()  # some labels of a single column hold the mark
+        under_title = list(dropwhile(lambda cells: cells == 1, widths))
+        if widths[0] == 1 and (rows < 2 or under_title[: len(split)] != split):
+            return ()  # no table under a title, but one column in which some labels hold the mark
         return len(split), rows, width
 
     scores = {mark: score(mark) for mark in ",\t;|"}

@@ -104,6 +104,7 @@ def test_no_header(tmp_path):
     ("data", "cause"),
     [
         ("", "empty"),
+        (",,\n,,\n", "empty"),
         (CLEAN + "Total: 5\n", "line 7 has fewer"),
         (CLEAN + "6,a,b,1,0,extra\n7,a,b,1,0,extra\n", "line 7 has more"),
         (CLEAN + '6,"open,1,1,0\n7,a,1,1,0\n', "quote"),

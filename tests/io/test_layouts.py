@@ -65,6 +65,13 @@ def test_any_mix_of_line_endings_keeps_every_cell(path):
         assert read(path) == rows, path.read_bytes()
 
 
+def test_a_single_column_whose_labels_hold_a_delimiter(path):
+    assert read(path, "c\na|b\nc\nd|e\ng|h\n") == [["a|b"], ["c"], ["d|e"], ["g|h"]]
+    with pytest.raises(SqlcatError, match="--delimiter tab"):
+        read(path, "c\nSmith, John\nBob\n")
+    assert read(path, delimiter="tab") == [["Smith, John"], ["Bob"]]
+
+
 def test_short_rows(path):
     text = "c;n;spare\np;1;\nq;2\nr;3;x\n"
     with pytest.raises(SqlcatError, match=r"line 3 has fewer.*--short-rows"):
