@@ -32,19 +32,38 @@ def parse_statements(text: str, dialect: str) -> list[exp.Expr]:
     return [s for s in statements if s is not None and not isinstance(s, exp.Semicolon)]
 
 
+def _balanced(tree: exp.Expr) -> exp.Expr:
+    """The tree with its runs of AND and of OR made shallow. They are still written flat."""
+
+    def halves(kind: type[exp.Expr], terms: list[exp.Expr]) -> exp.Expr:
+        if len(terms) == 1:
+            return terms[0]
+        half = len(terms) // 2
+        return kind(this=halves(kind, terms[:half]), expression=halves(kind, terms[half:]))
+
+    root = exp.Paren(this=tree)
+    for run in [node for node in root.find_all(exp.And, exp.Or) if not node.same_parent]:
+        run.replace(halves(type(run), list(run.flatten(unnest=False))))
+    balanced: exp.Expr = root.this.pop()
+    return balanced
+
+
 @lru_cache(maxsize=1024)
 def parse_expression(text: str, dialect: str) -> exp.Expr:
     """Parse one expression whose value depends on its row alone."""
     statements = parse_statements(text, dialect)
     if len(statements) != 1:
         raise SpecError(f"{quoted(text)} should be one expression.")
-    tree = statements[0]
-    for node in tree.walk():
+    tree = _balanced(statements[0])
+    pending = [(tree, 0)]
+    while pending:
+        node, depth = pending.pop()
         for kinds, what in _NOT_ONE_ROW.items():
             if isinstance(node, kinds):
                 raise SpecError(f"{quoted(text)} holds {what}. Write one expression over one row.")
-        if node.depth > limits.EXPRESSION_DEPTH:
+        if depth > limits.EXPRESSION_DEPTH:
             raise SpecError(f"{quoted(text)} nests more than {limits.EXPRESSION_DEPTH} deep.")
+        pending += [(child, depth + 1) for child in node.iter_expressions()]
     if not isinstance(tree, exp.Condition | exp.Interval | exp.AtTimeZone | exp.Collate):
         raise SpecError(f"{quoted(text)} should be one expression, not a statement.")
     return tree

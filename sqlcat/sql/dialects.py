@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from sqlcat.errors import SqlcatError, nearest, quoted
 from sqlcat.sql import literals
+from sqlcat.sql.keywords import reserved_words
+from sqlcat.sql.layout import Text
 
 _PRIMITIVES = {
     "_text": "CAST({0} AS VARCHAR)",
@@ -52,9 +55,8 @@ class Dialect:
     string: Callable[[str], str]
     overrides: Mapping[str, str | None]  # primitives; None where there is no such thing
     quote: Callable[[str], str] = literals.double_quoted
-    rows: Callable[[Sequence[str], literals.Rows], str] = (
-        literals.as_values
-    )  # a FROM item of literal rows
+    rows: Callable[[Sequence[str], literals.Rows], Text] = literals.as_values  # a FROM item
+    decimal_digits: int = 0  # the most in a number such as 0.5e0, unless that is a double
     whole_pattern: str = "^{}$"  # anchors a regular expression
     folds_names: Literal["lower", "upper"] = "lower"
     holds_nul: bool = True
@@ -80,6 +82,10 @@ class Dialect:
         # For a column of unknown type: text in which the number 20.0 is `20`.
         primitives.setdefault("_any_text", primitives["_text"])
         object.__setattr__(self, "primitives", primitives)
+
+    @cached_property
+    def reserved(self) -> frozenset[str]:
+        return reserved_words(self.name)
 
     def spell(self, primitive: str, *arguments: str) -> str:
         template = self.primitives[primitive]
@@ -140,7 +146,8 @@ _ALL = [
             "_exact": '({0} COLLATE "C")',
             "_matches": "REGEXP_FULL_MATCH({0}, {1})",
             "_replace_pattern": "REGEXP_REPLACE({0}, {1}, {2}, 'g')",
-            "_is_nan": "ISNAN({0})",
+            # Parquet's statistics leave NaN out, and DuckDB would answer a plain ISNAN from them.
+            "_is_nan": "ISNAN(NEXTAFTER({0}, 0))",
             "_hash32": "CAST('0x' || SUBSTR(MD5({0}), 25, 8) AS BIGINT)",
             "_epoch_micros": "EPOCH_US({0})",
             "_split_rows": "{0} CROSS JOIN UNNEST(STRING_SPLIT({1}, {2})) AS pieces(piece)",
@@ -178,6 +185,7 @@ _ALL = [
             "_split_rows": "{0} CROSS JOIN UNNEST(STRING_TO_ARRAY({1}, {2})) AS pieces(piece)",
             "_star_except": None,
         },
+        decimal_digits=1_000,
         holds_nul=False,
         plans_by_statistics=True,
         stores_ctes=True,
@@ -225,7 +233,7 @@ _ALL = [
             "_text": "CAST({0} AS Nullable(String))",
             "_integer": "CAST({0} AS Nullable(Int64))",
             "_double": "CAST({0} AS Nullable(Float64))",
-            "_decimal": "toInt128OrNull({0})",
+            "_decimal": "toInt128OrNull(toString({0}))",
             "_flag": "CAST({0} AS Nullable(UInt8))",
             "_lower": "lowerUTF8(replace(replace({0}, '\u0130', 'i'), '\u03a3', '\u03c3'))",
             "_prefix": "substringUTF8({0}, 1, {1})",
@@ -304,6 +312,7 @@ _ALL = [
             "_star_except": "{0} EXCLUDE ({1})",
         },
         whole_pattern="{}",
+        decimal_digits=37,
         folds_names="upper",
         after_refusal="' is not recognized.*",
         most_literal_rows=200_000,
@@ -330,6 +339,7 @@ _ALL = [
             "_star_except": None,
         },
         rows=literals.as_selects,
+        decimal_digits=37,
         replaces="in_transaction",
         holds_nul=False,
         most_literal_rows=1_000,

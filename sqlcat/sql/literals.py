@@ -1,7 +1,11 @@
-"""The ways in which engines spell text, names and literal rows. `dialects` says who uses which."""
+"""How engines spell text, numbers, names and rows. `dialects` says who uses which."""
 
+import math
 import re
+import textwrap
 from collections.abc import Callable, Sequence
+
+from sqlcat.sql.layout import INDENTED, LINE, WIDTH, Group, Text, enclosed, separated
 
 # Control characters, line separators, and what a template engine might act on.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]|\{(?=[{%#])|(?<=\$)\{")
@@ -16,8 +20,10 @@ def is_unsafe(text: str) -> bool:
 def concatenated(text: str, backslash: str = "\\") -> str:
     pieces = []
     for plain, unsafe in zip(_UNSAFE.split(text), [*_UNSAFE.findall(text), ""], strict=True):
-        pieces += ["'" + plain.replace("\\", backslash).replace("'", "''") + "'"] * bool(plain)
-        pieces += [f"CHR({ord(unsafe)})"] if unsafe else []
+        if plain:
+            pieces.append("'" + plain.replace("\\", backslash).replace("'", "''") + "'")
+        if unsafe:
+            pieces.append(f"CHR({ord(unsafe)})")
     if len(pieces) <= 1:
         return pieces[0] if pieces else "''"
     while len(pieces) > 1:  # a balanced tree, which no parser finds too deep
@@ -48,35 +54,56 @@ def double_quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _lines(items: Sequence[str], separator: str = ",") -> str:
-    return f"{separator}\n".join(f"  {item}" for item in items)
+def comment_lines(text: str) -> list[str]:
+    """Text as lines that cannot end their comment, or be acted on by a template engine."""
+    return textwrap.wrap(_UNSAFE.sub(" ", text), WIDTH - len("-- "))
 
 
-def as_values(names: Sequence[str], rows: Rows) -> str:
-    return f"(VALUES\n{_lines([f'({_commas(row)})' for row in rows])}\n) AS t({_commas(names)})"
+def double(number: float) -> str:
+    """A finite number with an exponent, which on most engines makes it a double."""
+    text = repr(float(number))
+    return text if "e" in text else f"{text}e0"
 
 
-def _commas(items: Sequence[str]) -> str:
-    return ", ".join(items)
+def decimal_digits(numbers: Sequence[float]) -> float:
+    """A precision with which one decimal type holds 17 digits of each of the numbers."""
+    if not all(map(math.isfinite, numbers)):
+        return math.inf
+    sizes = [abs(number) for number in numbers if number] or [1.0]
+    whole, scale = math.log10(max(sizes)) + 1, 17 - math.log10(min(sizes))
+    return max(whole, 1) + max(scale, 1)
+
+
+def binary_parts(number: float) -> tuple[int, int]:
+    """The odd integer and the power of two whose product is a number other than 0."""
+    numerator, denominator = number.as_integer_ratio()
+    twos = math.gcd(numerator, 2**1024)
+    return numerator // twos, twos.bit_length() - denominator.bit_length()
+
+
+def as_values(names: Sequence[str], rows: Rows) -> Text:
+    values = enclosed("(VALUES", [f"({', '.join(row)})" for row in rows], ")", broken=True)
+    return Group(values, enclosed(" AS t(", names, ")"))
 
 
 def _first_row_named(names: Sequence[str], rows: Rows) -> list[str]:
     first = [f"{value} AS {name}" for name, value in zip(names, rows[0], strict=True)]
-    return [_commas(row) for row in (first, *rows[1:])]
+    return [", ".join(row) for row in (first, *rows[1:])]
 
 
-def as_structs(names: Sequence[str], rows: Rows) -> str:
-    return (
-        f"UNNEST([\n{_lines([f'STRUCT({row})' for row in _first_row_named(names, rows)])}\n]) AS t"
-    )
+def as_structs(names: Sequence[str], rows: Rows) -> Text:
+    structs = [f"STRUCT({row})" for row in _first_row_named(names, rows)]
+    return enclosed("UNNEST([", structs, "]) AS t", broken=True)
 
 
-def as_selects(names: Sequence[str], rows: Rows) -> str:
+def as_selects(names: Sequence[str], rows: Rows) -> Text:
     selects = [f"SELECT {row}" for row in _first_row_named(names, rows)]
-    return f"(\n{_lines(selects, ' UNION ALL')}\n) AS t"
+    return enclosed("(", [Group(*separated(selects, " UNION ALL", LINE), broken=True)], ") AS t")
 
 
-def as_arrays(names: Sequence[str], rows: Rows) -> str:
+def as_arrays(names: Sequence[str], rows: Rows) -> Text:
     columns = zip(names, zip(*rows, strict=True), strict=True)
-    arrays = _lines([f"[{_commas(values)}] AS {name}" for name, values in columns])
-    return f"(SELECT {_commas(names)} FROM system.one ARRAY JOIN\n{arrays}\n) AS t"
+    arrays = [f"[{', '.join(values)}] AS {name}" for name, values in columns]
+    listed = Group("SELECT", INDENTED, *separated(names, ",", INDENTED))
+    source = Group("FROM system.one ARRAY JOIN", INDENTED, *separated(arrays, ",", INDENTED))
+    return enclosed("(", [Group(listed, LINE, source, broken=True)], ") AS t")

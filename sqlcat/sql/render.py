@@ -1,5 +1,6 @@
 """From a dialect-neutral tree to one dialect's text."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,27 +10,35 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
 
 from sqlcat.errors import SqlcatError, quoted
+from sqlcat.sql import literals, templates
 from sqlcat.sql.dialects import Dialect
-from sqlcat.sql.literals import is_unsafe
+from sqlcat.sql.layout import (
+    BLANK_LINE,
+    INDENTED,
+    LINE,
+    OPERATOR,
+    Group,
+    Part,
+    Text,
+    bare,
+    enclosed,
+    flat,
+    guarded,
+    laid_out,
+    separated,
+)
 from sqlcat.sql.query import select
 from sqlcat.sql.translate import Untranslatable, translated
 from sqlcat.sql.trees import Constant, Node, ValueType, cast, column, rebuild
 
-# Names that sqlcat makes from a feature and a label, and that some engine reserves.
-_NEEDS_QUOTES = re.compile(r"[0-9]|(current|session|system|json|match|graph|assert)_|[a-z0-9]+$")
-_OWN_WORDS = re.compile(
-    r"source|query|kind|label|fold|weight|moment|[ntxy]|counts|events|adds|item|piece|centre|one|"
-    r"folds|alike|nth|trust|lift|probability|popularity|categories|labelled|appearance|earlier"
-)
-
-_LINE = 88
+_Columns = Mapping[str, tuple[ValueType, Sequence[Constant]]]
+_MOST_GROWTH = 200  # of an expression in translation, where nesting can double it at each step
+_OPERATORS: dict[type, str] = {exp.EQ: "=", exp.GT: ">", exp.Add: "+", exp.Sub: "-", exp.Mul: "*"}
+_CLAUSES = ("from_", "joins", "where", "group", "having", "qualify", "order", "limit", "offset")
 
 
-def literal_rows(columns: Mapping[str, tuple[ValueType, Sequence[Constant]]]) -> Node:
-    """A query that gives these rows, kept as plain lists since a node a value is slow.
-
-    Doubles travel as text and are cast once, which is short, and exact on every engine.
-    """
+def literal_rows(columns: _Columns) -> Node:
+    """A query that gives these rows, kept as plain lists since a node a value is slow."""
     selected = {
         name: column(name, "t") if kind == "text" else cast(column(name, "t"), kind)
         for name, (kind, _) in columns.items()
@@ -37,12 +46,15 @@ def literal_rows(columns: Mapping[str, tuple[ValueType, Sequence[Constant]]]) ->
     return select(selected, exp.Anonymous(this="_rows", columns=columns))
 
 
-def render(tree: Node, dialect: Dialect, pretty: bool = True, checked: bool = True) -> str:
-    """Write a whole query."""
-    text = render_part(tree, dialect, pretty)
+def render(
+    tree: Node, dialect: Dialect, pretty: bool = True, checked: bool = True, comment: str = ""
+) -> str:
+    """Write a whole query, below a comment if there is one."""
+    lines = [f"-- {line}" for line in literals.comment_lines(comment)]
+    lines.append(render_part(tree, dialect, pretty))
     if dialect.settings:
-        text += f"\n{dialect.settings}"
-    return check_size(text, dialect.name, dialect.most_query_bytes if checked else None)
+        lines.append(dialect.settings)
+    return check_size("\n".join(lines), dialect.name, dialect.most_query_bytes if checked else None)
 
 
 def check_size(text: str, engine: str, most: int | None) -> str:
@@ -57,110 +69,169 @@ def check_size(text: str, engine: str, most: int | None) -> str:
 
 def render_part(tree: Node, dialect: Dialect, pretty: bool = False) -> str:
     """Write an expression or a part of a query."""
-    text = _Renderer(dialect, pretty).query(tree)
-    if pretty:
-        text = re.sub(r"SELECT\n +\*\n *FROM", "SELECT * FROM", text)
-        text = re.sub(r"\n\), (?=\S+ AS )", "\n),\n\n", text)
-        text = text.replace("\n)\nSELECT", "\n)\n\nSELECT")
-    return text.replace("\0n", "\n").replace("\0s", "SQLGLOT")
+    text = _Renderer(dialect).write(tree)
+    return laid_out(text) if pretty else flat(text)
 
 
-def _shielded(text: str) -> str:
-    """Hide from the pretty-printer what it would change inside a name or a literal."""
-    return text.replace("\n", "\0n").replace("SQLGLOT", "\0s")
-
-
-def _raw(text: str) -> Node:
-    return exp.Var(this=text)
+class _TooLong(Exception):
+    pass
 
 
 class _Renderer:
-    def __init__(self, dialect: Dialect, pretty: bool) -> None:
-        self._dialect, self._pretty = dialect, pretty
-        self._sqlglot = sqlglot.Dialect.get_or_raise(dialect.name)
-        self._compact = self._generator(pretty=False)
-        self._written: dict[int, tuple[str, Node]] = {}
-
-    def _generator(self, pretty: bool) -> sqlglot.Generator:
-        return self._sqlglot.generator(
-            pretty=pretty,
-            unsupported_level=ErrorLevel.RAISE,
-            comments=False,
-            max_text_width=100,
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._generator = sqlglot.Dialect.get_or_raise(dialect.name).generator(
+            unsupported_level=ErrorLevel.RAISE, comments=False
         )
+        self._written: dict[int, tuple[Text, Node]] = {}
+        self._longest = math.inf
 
-    def query(self, tree: Node) -> str:
-        return self._text(tree, self._generator(self._pretty))
+    def write(self, node: Node) -> Text:
+        # Trees share subtrees, and each is written once. Holding it keeps its id its own.
+        if known := self._written.get(id(node)):
+            return known[0]
+        writer = _writer(node)
+        text = writer(self, node) if writer else self._by_sqlglot(node)
+        if isinstance(text, Group) and len(text.flat) > self._longest:
+            raise _TooLong
+        self._written[id(node)] = text, node
+        return text
 
-    def write(self, tree: Node) -> str:
-        return self._text(tree, self._compact)
+    def _bare(self, node: Node) -> Text:
+        return bare(self.write(node))
 
-    def _text(self, tree: Node, generator: sqlglot.Generator) -> str:
-        def swap(node: Node) -> Node | None:
-            if (text := self._swap(node)) is not None or type(node) not in (exp.Select, exp.CTE):
-                return text
-            adapted = self._adapted(node)
-            built = rebuild(adapted, lambda part: None if part is adapted else swap(part))
-            # Called directly, it skips sqlglot's rewrites of a query, which fail on parts as text.
-            return _raw(generator.select_sql(built)) if isinstance(built, exp.Select) else built
+    def _by_sqlglot(self, node: Node, as_written: bool = False) -> Text:
+        """sqlglot's spelling of a node, around the parts of it that are written here."""
+        parts: list[Text] = []
 
-        return generator.sql(rebuild(tree, swap))
+        def swap(inner: Node) -> Node | None:
+            if inner is node and not as_written:
+                return None
+            if not (_is_ours(inner) if as_written else _writer(inner)):
+                return None
+            parts.append(self.write(inner))
+            return exp.Var(this=templates.hole(len(parts) - 1))
 
-    def _adapted(self, node: Node) -> Node:
-        """A SELECT or a CTE as the dialect needs it."""
-        if isinstance(node, exp.CTE) and not self._dialect.stores_ctes:
-            return exp.CTE(**{**node.args, "materialized": None})
-        if isinstance(node, exp.Select) and self._dialect.keeps_qualifiers:
-            columns = [
-                exp.Alias(this=c, alias=c.this) if _qualified(c) else c for c in node.expressions
-            ]
-            return exp.Select(**{**node.args, "expressions": columns})
-        return node
+        tree = rebuild(node, swap)
+        if as_written:
+            template = self._generator.generate(tree.transform(self._negated), copy=False)
+        else:
+            template = self._generator.sql(tree)
+        return templates.filled(template.strip(), self._dialect.name, parts)
 
-    def _case(self, node: Node) -> str:
-        """A branch a line, which is easier to review than sqlglot's two."""
-        lines = [
-            f"WHEN {self.write(i.this)} THEN {self.write(i.args['true'])}" for i in node.args["ifs"]
+    def _negated(self, node: Node) -> Node:
+        """A user's `x IS NOT NULL` or `x NOT IN (...)`, whose NOT sqlglot moves to the front."""
+        inner = node.this if isinstance(node, exp.Not) else None
+        if inner is None or not _takes_not(inner):
+            return node
+        if isinstance(inner, exp.Is):
+            return exp.Is(this=inner.this, expression=exp.Var(this="NOT NULL"))
+        subject = exp.Var(this=f"{self._generator.sql(inner.this)} NOT")
+        return exp.In(this=subject, expressions=inner.expressions)
+
+    def _query(self, node: Node) -> Text:
+        assert not any(node.args.get(name) for name in ("laterals", "windows"))
+        parts: list[Part] = []
+        if ctes := node.args.get("with_"):
+            parts += ["WITH ", *separated(map(self.write, ctes.expressions), ",", BLANK_LINE, LINE)]
+            parts += [BLANK_LINE, LINE]
+        parts.append(self._select(node) if isinstance(node, exp.Select) else self._union(node))
+        for name in _CLAUSES:
+            clauses = node.args.get(name) or []
+            for clause in clauses if isinstance(clauses, list) else [clauses]:
+                parts += [LINE, self.write(clause)]
+        return Group(*parts)
+
+    def _select(self, node: Node) -> Text:
+        columns = list(map(self._output, node.expressions))
+        start = "SELECT DISTINCT" if node.args.get("distinct") else "SELECT"
+        if len(columns) == 1:
+            return Group(f"{start} ", columns[0])
+        lines = separated(columns, ",", INDENTED)
+        return Group(start, INDENTED, *lines, broken=bool(node.args.get("from_")))
+
+    def _output(self, node: Node) -> Text:
+        qualified = type(node) is exp.Column and node.args.get("table") and not node.is_star
+        if qualified and self._dialect.keeps_qualifiers:
+            node = exp.Alias(this=node, alias=node.this)
+        return self._bare(node)
+
+    def _union(self, node: Node) -> Text:
+        parts: list[Part] = []
+        while isinstance(node, exp.Union):  # a loop, as there may be thousands
+            parts += [self.write(node.expression), LINE, self._generator.set_operation(node), LINE]
+            node = node.this
+        return Group(self.write(node), *reversed(parts), broken=True)
+
+    def _cte(self, node: Node) -> Text:
+        hints = {True: "MATERIALIZED ", False: "NOT MATERIALIZED ", None: ""}
+        hint = hints[node.args.get("materialized")] if self._dialect.stores_ctes else ""
+        start = f"{flat(self.write(node.args['alias']))} AS {hint}("
+        return enclosed(start, [self.write(node.this)], ")", broken=True)
+
+    def _alias(self, node: Node) -> Text:
+        return Group(self._bare(node.this), " AS ", self.write(node.args["alias"]))
+
+    def _paren(self, node: Node) -> Text:
+        return guarded(self.write(node.this))
+
+    def _connected(self, node: Node) -> Text:
+        terms, pending = [], [node]
+        while pending:
+            if type(term := pending.pop()) is type(node):
+                pending += [term.expression, term.this]
+            else:
+                terms.append(self.write(term))
+        return Group(*separated(terms, INDENTED, f"{node.key.upper()} "))
+
+    def _operation(self, node: Node) -> Text:
+        left, right = self.write(node.this), self.write(node.expression)
+        return Group(left, OPERATOR, f"{_OPERATORS[type(node)]} ", right)
+
+    def _minus(self, node: Node) -> Text:
+        operand = self.write(node.this)  # two minus signs would start a comment
+        return Group("-", guarded(operand) if flat(operand).startswith("-") else operand)
+
+    def _not(self, node: Node) -> Text:
+        inner = node.this.unnest() if isinstance(node.this, exp.Paren) else node.this
+        if not _takes_not(inner):
+            return Group("NOT ", self.write(node.this))
+        if isinstance(inner, exp.In):
+            return self._in(inner, " NOT IN ")
+        return Group(self.write(inner.this), " IS NOT NULL")
+
+    def _in(self, node: Node, operator: str = " IN ") -> Text:
+        if not node.expressions:
+            return self._by_sqlglot(node)
+        items = enclosed("(", list(map(self._bare, node.expressions)), ")")
+        return Group(self.write(node.this), operator, items)
+
+    def _case(self, node: Node) -> Text:
+        branches, default = node.args["ifs"], node.args.get("default")
+        results = [branch.args["true"] for branch in branches] + ([default] if default else [])
+        numbers = [result.args.get("double") for result in results]
+        cast_once = None not in numbers and self._share_a_decimal(numbers)
+        written = [
+            literals.double(r.args["double"]) if cast_once else self._bare(r) for r in results
         ]
-        lines += [
-            f"ELSE {self.write(default)}" for default in [node.args.get("default")] if default
-        ]
-        start = f"CASE {self.write(node.this)}" if node.this else "CASE"
-        flat = " ".join([start, *lines, "END"])
-        if len(flat) <= _LINE and "\n" not in flat:
-            return flat
-        return "\n".join([start, *lines]).replace("\n", "\n  ") + "\nEND"
+        parts: list[Part] = ["CASE ", self.write(node.this)] if node.this else ["CASE"]
+        for branch, result in zip(branches, written, strict=False):
+            parts += [INDENTED, Group("WHEN ", self._bare(branch.this), OPERATOR, "THEN ", result)]
+        if default:
+            parts += [INDENTED, "ELSE ", written[-1]]
+        case = Group(*parts, LINE, "END")
+        return self._spell("_double", case) if cast_once else case
 
-    def _swap(self, node: Node) -> Node | None:
-        kind = type(node)
-        if kind is exp.Column:
-            return _raw(".".join(map(self._identifier, filter(None, _parts(node)))))
-        if kind is exp.Identifier:
-            return _raw(self._identifier(node))
-        if kind is exp.Literal:
-            return _raw(self._string(node.this)) if node.is_string else None
-        if kind is exp.Anonymous and node.name.startswith("_"):
-            # Trees share subtrees, and each is written once. Holding it keeps its id its own.
-            if id(node) not in self._written:
-                self._written[id(node)] = self._primitive(node), node
-            return _raw(self._written[id(node)][0])
-        if self._pretty and kind is exp.Case:
-            return _raw(self._case(node))
-        if self._pretty and kind is exp.Paren:
-            return _raw(f"({self.write(node.this)})")
-        if self._pretty and kind is exp.Subquery and not node.alias:
-            return _raw(f"({self.write(node.this)})")
-        if self._pretty and kind is exp.Select and not node.args.get("from_"):
-            return _raw(f"SELECT {', '.join(map(self.write, node.expressions))}")
-        return None
+    def _column(self, node: Node) -> str:
+        table = node.args.get("table")
+        name = "*" if isinstance(node.this, exp.Star) else self._identifier(node.this)
+        return f"{self._identifier(table)}.{name}" if table else name
 
     def _identifier(self, node: Node) -> str:
-        if isinstance(node, exp.Star):
-            return "*"
         name: str = node.this
         if node.args.get("quoted"):
             folds = not node.args.get("exact") and bool(re.fullmatch("[a-z_][a-z0-9_]*", name))
-        elif _NEEDS_QUOTES.match(name) and not _OWN_WORDS.fullmatch(name):
+        elif name[0].isdigit() or name in self._dialect.reserved:
             folds = True
         else:
             return name
@@ -172,19 +243,48 @@ class _Renderer:
                 "to escape it. Rename the column, or leave it out with `keep`."
             )
         upper = folds and self._dialect.folds_names == "upper"
-        return _shielded(self._dialect.quote(name.upper() if upper else name))
+        return self._dialect.quote(name.upper() if upper else name)
+
+    def _literal(self, node: Node) -> str:
+        return self._string(node.this) if node.args.get("is_string", True) else str(node.this)
 
     def _string(self, text: str) -> str:
         if not self._dialect.holds_nul and "\0" in text:
             raise SqlcatError(
                 f"{self._dialect.name} cannot hold the NUL character in {quoted(text)}."
             )
-        return _shielded(self._dialect.string(text))
+        return self._dialect.string(text)
 
-    def _primitive(self, node: Node) -> str:
+    def _share_a_decimal(self, numbers: Sequence[Any]) -> bool:
+        """Whether the engine reads these as decimals, and loses no digit if they meet as such."""
+        most = self._dialect.decimal_digits
+        return most > 0 and literals.decimal_digits(numbers) <= most
+
+    def _double(self, number: float) -> Text:
+        if not math.isfinite(number):
+            name = "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
+            return self._spell("_double", f"'{name}'")
+        if not self._dialect.decimal_digits:
+            return literals.double(number)
+        if self._share_a_decimal([number]):
+            return self._spell("_double", literals.double(number))
+        whole, exponent = literals.binary_parts(number)
+        factor, two = self._spell("_double", str(whole)), self._spell("_double", "2")
+        return guarded(Group(factor, " * POWER(", two, f", {exponent})"))
+
+    def _spell(self, primitive: str, *arguments: Text) -> Text:
+        spelling = self._dialect.primitives[primitive]
+        assert spelling is not None
+        return templates.spelled(spelling, self._dialect.name, arguments)
+
+    def _primitive(self, node: Node) -> Text:
         name, arguments = node.name, node.expressions
+        if "double" in node.args:
+            return self._double(node.args["double"])
         if name == "_verbatim":
-            return _shielded(node.args["text"])
+            return str(node.args["text"])
+        if name == "_own":
+            return self.write(node.args["tree"][0])
         if name == "_rows":
             return self._rows(node.args["columns"])
         if name == "_foreign":
@@ -194,52 +294,85 @@ class _Renderer:
             arguments = [arguments[0], exp.Literal.string(whole)]
         written = [self.write(argument) for argument in arguments]
         if name == "_star_except":
-            written[1:] = [", ".join(written[1:])]
+            written[1:] = [Group(*separated(written[1:], ",", LINE))]
         elif name in ("_exact", "_text_order") and isinstance(arguments[0], exp.Binary):
-            written[0] = f"({written[0]})"
-        return self._dialect.spell(name, *written)
+            written[0] = guarded(written[0])
+        return self._spell(name, *written)
 
-    def _rows(self, columns: Mapping[str, tuple[ValueType, Sequence[Constant]]]) -> str:
+    def _rows(self, columns: _Columns) -> Text:
         written = []
         for kind, values in columns.values():
-            spellers: dict[str, Callable[[Any], str]] = {"text": self._string, "integer": str}
-            spell = spellers.get(kind, "'{!r}'".format)
-            null = self._dialect.spell("_integer" if kind == "integer" else "_text", "NULL")
-            written.append([null if value is None else spell(value) for value in values])
-        return self._dialect.rows(list(columns), list(zip(*written, strict=True)))
+            spell: Callable[[Any], Text] = self._string if kind == "text" else str
+            if kind == "double":
+                present = [value for value in values if value is not None]
+                spell = literals.double if self._share_a_decimal(present) else self._double
+            null = self._dialect.spell("_integer" if kind == "flag" else f"_{kind}", "NULL")
+            written.append([null if value is None else flat(spell(value)) for value in values])
+        names = [self._column(column(name)) for name in columns]
+        return self._dialect.rows(names, list(zip(*written, strict=True)))
 
-    def _foreign(self, tree: Node, written_in: str, text: str) -> str:
+    def _foreign(self, tree: Node, written_in: str, text: str) -> Text:
         """Write a user's expression, translating it if it is in another dialect."""
         target = self._dialect.name
+        self._longest = _MOST_GROWTH * max(len(text), 250)
         try:
             if written_in == target or {written_in, target} == {"spark", "databricks"}:
-                written = self._as_written(tree)
-                atomic = isinstance(tree, exp.Func) and not isinstance(tree, exp.Binary)
+                self._longest = math.inf
+                written = self._by_sqlglot(tree, as_written=True)
             else:
                 tree = translated(tree, written_in, self._dialect)
-                written, atomic = self.write(tree), isinstance(tree, exp.Column | exp.Case)
+                written = self.write(tree)
         except (Untranslatable, SqlglotError) as error:
-            raise SqlcatError(
-                f"{quoted(text)} cannot be translated from {written_in} to {target}: {error} has "
-                f"no exact equivalent. Write it for {target}, and put `dialect: {target}` in the "
-                "spec."
-            ) from None
-        return written if atomic else f"({written})"
-
-    def _as_written(self, tree: Node) -> str:
-        def own(node: Node) -> Node | None:
-            if isinstance(node, exp.Anonymous) and node.name == "_own":
-                return _raw(self.write(node.args["tree"][0]))
-            if type(node) in (exp.Literal, exp.RawString) and is_unsafe(node.name):
-                return _raw(self._string(node.name))
-            return None
-
-        return _shielded(self._compact.generate(rebuild(tree, own), copy=False))
+            problem = f"{error} has no exact equivalent"
+        except _TooLong:
+            problem = "its nested functions repeat their arguments too many times"
+        else:
+            is_call = isinstance(tree, exp.Func) and not isinstance(tree, exp.Binary)
+            return written if is_call or isinstance(tree, exp.Column) else guarded(written)
+        finally:
+            self._longest = math.inf
+        raise SqlcatError(
+            f"{quoted(text)} cannot be translated from {written_in} to {target}: {problem}. "
+            f"Write it for {target}, and put `dialect: {target}` in the spec."
+        )
 
 
-def _qualified(node: Node) -> bool:
-    return type(node) is exp.Column and bool(node.args.get("table")) and not node.is_star
+_Writer = Callable[[_Renderer, Node], Text]
+_WRITERS: dict[type, _Writer] = {
+    exp.Select: _Renderer._query,
+    exp.Union: _Renderer._query,
+    exp.CTE: _Renderer._cte,
+    exp.Alias: _Renderer._alias,
+    exp.Paren: _Renderer._paren,
+    exp.And: _Renderer._connected,
+    exp.Or: _Renderer._connected,
+    **dict.fromkeys(_OPERATORS, _Renderer._operation),
+    exp.Neg: _Renderer._minus,
+    exp.Not: _Renderer._not,
+    exp.In: _Renderer._in,
+    exp.Case: _Renderer._case,
+    exp.Column: _Renderer._column,
+    exp.Identifier: _Renderer._identifier,
+    exp.Literal: _Renderer._literal,
+    exp.RawString: _Renderer._literal,
+}
 
 
-def _parts(column: Node) -> tuple[Node | None, Node]:
-    return column.args.get("table"), column.this
+def _writer(node: Node) -> _Writer | None:
+    if type(node) is exp.Anonymous and node.name.startswith("_"):
+        return _Renderer._primitive
+    return _WRITERS.get(type(node))
+
+
+def _is_ours(node: Node) -> bool:
+    """Whether sqlcat writes this part of a user's expression, even in the user's dialect."""
+    if type(node) in (exp.Literal, exp.RawString):
+        return literals.is_unsafe(node.name)
+    return type(node) is exp.Anonymous and "tree" in node.args
+
+
+def _takes_not(node: Node) -> bool:
+    """Whether NOT can stand inside the predicate."""
+    if type(node) is exp.Is:
+        return type(node.expression) is exp.Null and not node.args.get("negate")
+    return type(node) is exp.In and bool(node.expressions) and not node.args.get("is_global")

@@ -87,7 +87,8 @@ def literal(value: Constant) -> Node:
     if value is None:
         return exp.Null()
     if isinstance(value, float):
-        return primitive("_double", exp.Literal(this=repr(value), is_string=True))
+        text = exp.Literal(this=repr(value), is_string=True)
+        return exp.Anonymous(this="_double", expressions=[text], double=value)
     return exp.Literal(this=str(value), is_string=isinstance(value, str))
 
 

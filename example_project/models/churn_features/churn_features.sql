@@ -29,29 +29,49 @@ plan_channel_mapping AS (
 labelled AS (
   SELECT
     source.*,
-    (CAST(source."plan" AS VARCHAR) COLLATE "C") AS plan__label,
-    (CAST(source."channel" AS VARCHAR) COLLATE "C") AS channel__label,
-    (CAST(source."device" AS VARCHAR) COLLATE "C") AS device__label,
-    (CAST(source."city" AS VARCHAR) COLLATE "C") AS city__label,
-    (CAST(source."region" AS VARCHAR) COLLATE "C") AS city_parent__label,
-    SUBSTR((CAST(source."postcode" AS VARCHAR) COLLATE "C"), 1, 2) AS area__label,
-    (CAST(source."plan" AS VARCHAR) COLLATE "C") AS plan_channel__label_1,
-    (CAST(source."channel" AS VARCHAR) COLLATE "C") AS plan_channel__label_2,
+    CAST(source."plan" AS VARCHAR) COLLATE "C" AS plan__label,
+    CAST(source."channel" AS VARCHAR) COLLATE "C" AS channel__label,
+    CAST(source."device" AS VARCHAR) COLLATE "C" AS device__label,
+    CAST(source."city" AS VARCHAR) COLLATE "C" AS city__label,
+    CAST(source."region" AS VARCHAR) COLLATE "C" AS city_parent__label,
+    SUBSTR(CAST(source."postcode" AS VARCHAR) COLLATE "C", 1, 2) AS area__label,
+    CAST(source."plan" AS VARCHAR) COLLATE "C" AS plan_channel__label_1,
+    CAST(source."channel" AS VARCHAR) COLLATE "C" AS plan_channel__label_2,
     CASE
-      WHEN NOT ISNAN(CAST(source."monthly_spend" AS DOUBLE)) THEN CAST(source."monthly_spend" AS DOUBLE)
+      WHEN NOT ISNAN(NEXTAFTER(CAST(source."monthly_spend" AS DOUBLE), 0))
+        THEN CAST(source."monthly_spend" AS DOUBLE)
     END AS monthly_spend__x
   FROM source
 )
 
 SELECT
-  source.* EXCLUDE ("plan", "channel", "device", "city", "region", "postcode", "monthly_spend", plan__label, channel__label, device__label, city__label, city_parent__label, area__label, plan_channel__label_1, plan_channel__label_2, monthly_spend__x),
-  CAST(CASE
-    WHEN source.plan__label = 'basic' THEN 0
-    WHEN source.plan__label = 'standard' THEN 1
-    WHEN source.plan__label = 'premium' THEN 2
-    WHEN source.plan__label = 'family' THEN 3
-    ELSE -1
-  END AS BIGINT) AS plan_ordinal,
+  source.* EXCLUDE (
+    "plan",
+    "channel",
+    "device",
+    "city",
+    "region",
+    "postcode",
+    "monthly_spend",
+    plan__label,
+    channel__label,
+    device__label,
+    city__label,
+    city_parent__label,
+    area__label,
+    plan_channel__label_1,
+    plan_channel__label_2,
+    monthly_spend__x
+  ),
+  CAST(
+    CASE
+      WHEN source.plan__label = 'basic' THEN 0
+      WHEN source.plan__label = 'standard' THEN 1
+      WHEN source.plan__label = 'premium' THEN 2
+      WHEN source.plan__label = 'family' THEN 3
+      ELSE -1
+    END AS BIGINT
+  ) AS plan_ordinal,
   CAST((source.channel__label = 'email') IS TRUE AS TINYINT) AS channel_email,
   CAST((source.channel__label = 'partner') IS TRUE AS TINYINT) AS channel_partner,
   CAST((source.channel__label = 'referral') IS TRUE AS TINYINT) AS channel_referral,
@@ -62,24 +82,24 @@ SELECT
   CAST((source.device__label = 'tv') IS TRUE AS TINYINT) AS device_tv,
   CAST((source.device__label = 'web') IS TRUE AS TINYINT) AS device_web,
   CAST(COALESCE(city_mapping.count_value, 0) AS BIGINT) AS city_count,
-  COALESCE(city_mapping.target_own_share_value, CAST('0.0' AS DOUBLE)) + COALESCE(city_mapping.target_parent_weight_value, CAST('1.0' AS DOUBLE)) * CASE
-    WHEN source.city_parent__label = 'Midwest' THEN CAST('0.3340371471365' AS DOUBLE)
-    WHEN source.city_parent__label = 'Northeast' THEN CAST('0.2032163119184' AS DOUBLE)
-    WHEN source.city_parent__label = 'South' THEN CAST('0.2661496508022' AS DOUBLE)
-    WHEN source.city_parent__label = 'West' THEN CAST('0.2097597057388' AS DOUBLE)
-    ELSE CAST('0.252' AS DOUBLE)
-  END AS city_target,
-  COALESCE(area_mapping.target_value, CAST('0.3111960395718' AS DOUBLE)) AS area_target,
-  COALESCE(plan_channel_mapping.frequency_value, CAST('0.0' AS DOUBLE)) AS plan_channel_frequency,
+  COALESCE(city_mapping.target_own_share_value, 0.0e0)
+    + COALESCE(city_mapping.target_parent_weight_value, 1.0e0)
+      * CASE
+        WHEN source.city_parent__label = 'Midwest' THEN 0.3340371471365e0
+        WHEN source.city_parent__label = 'Northeast' THEN 0.2032163119184e0
+        WHEN source.city_parent__label = 'South' THEN 0.2661496508022e0
+        WHEN source.city_parent__label = 'West' THEN 0.2097597057388e0
+        ELSE 0.252e0
+      END AS city_target,
+  COALESCE(area_mapping.target_value, 0.3111960395718e0) AS area_target,
+  COALESCE(plan_channel_mapping.frequency_value, 0.0e0) AS plan_channel_frequency,
   COALESCE(
-    (source.monthly_spend__x - CAST('24.85151199165796' AS DOUBLE)) / CAST('16.378862265149646' AS DOUBLE),
+    (source.monthly_spend__x - 24.85151199165796e0) / 16.378862265149646e0,
     0
   ) AS monthly_spend_standardize
 FROM labelled AS source
-LEFT JOIN city_mapping
-  ON source.city__label = city_mapping.label
-LEFT JOIN area_mapping
-  ON source.area__label = area_mapping.label
+LEFT JOIN city_mapping ON source.city__label = city_mapping.label
+LEFT JOIN area_mapping ON source.area__label = area_mapping.label
 LEFT JOIN plan_channel_mapping
   ON source.plan_channel__label_1 = plan_channel_mapping.label_1
-  AND source.plan_channel__label_2 IS NOT DISTINCT FROM plan_channel_mapping.label_2
+    AND source.plan_channel__label_2 IS NOT DISTINCT FROM plan_channel_mapping.label_2

@@ -12,7 +12,7 @@ models:
       - not_null:
           name: churn_features_has_no_null_features
           arguments:
-            column_name: CASE WHEN NOT plan_ordinal IS NULL AND NOT channel_email IS NULL AND NOT channel_partner IS NULL AND NOT channel_referral IS NULL AND NOT channel_search IS NULL AND NOT channel_social IS NULL AND NOT channel_null IS NULL AND NOT device_ios IS NULL AND NOT device_tv IS NULL AND NOT device_web IS NULL AND NOT city_count IS NULL AND NOT city_target IS NULL AND NOT area_target IS NULL AND NOT plan_channel_frequency IS NULL AND NOT monthly_spend_standardize IS NULL THEN 1 END
+            column_name: CASE WHEN plan_ordinal IS NOT NULL AND channel_email IS NOT NULL AND channel_partner IS NOT NULL AND channel_referral IS NOT NULL AND channel_search IS NOT NULL AND channel_social IS NOT NULL AND channel_null IS NOT NULL AND device_ios IS NOT NULL AND device_tv IS NOT NULL AND device_web IS NOT NULL AND city_count IS NOT NULL AND city_target IS NOT NULL AND area_target IS NOT NULL AND plan_channel_frequency IS NOT NULL AND monthly_spend_standardize IS NOT NULL THEN 1 END
     columns:
       - name: plan_ordinal
         description: ordinal of `plan` (order `["basic", "standard", "premium", "family"]`). An integer code for each category.
@@ -54,7 +54,7 @@ models:
       - not_null:
           name: churn_features__train_has_no_null_features
           arguments:
-            column_name: CASE WHEN NOT plan_ordinal IS NULL AND NOT channel_email IS NULL AND NOT channel_partner IS NULL AND NOT channel_referral IS NULL AND NOT channel_search IS NULL AND NOT channel_social IS NULL AND NOT channel_null IS NULL AND NOT device_ios IS NULL AND NOT device_tv IS NULL AND NOT device_web IS NULL AND NOT city_count IS NULL AND NOT city_target IS NULL AND NOT area_target IS NULL AND NOT plan_channel_frequency IS NULL AND NOT monthly_spend_standardize IS NULL THEN 1 END
+            column_name: CASE WHEN plan_ordinal IS NOT NULL AND channel_email IS NOT NULL AND channel_partner IS NOT NULL AND channel_referral IS NOT NULL AND channel_search IS NOT NULL AND channel_social IS NOT NULL AND channel_null IS NOT NULL AND device_ios IS NOT NULL AND device_tv IS NOT NULL AND device_web IS NOT NULL AND city_count IS NOT NULL AND city_target IS NOT NULL AND area_target IS NOT NULL AND plan_channel_frequency IS NOT NULL AND monthly_spend_standardize IS NOT NULL THEN 1 END
     columns:
       - name: plan_ordinal
         description: ordinal of `plan` (order `["basic", "standard", "premium", "family"]`). An integer code for each category.
@@ -311,8 +311,23 @@ unit_tests:
             CAST(t.target_parent_weight_fold_4_value AS DOUBLE) AS target_parent_weight_fold_4_value,
             1 AS fit_4e405113d9e0
           FROM (VALUES
-            ('Boston', 364, '0.1900629507479', '0.02559275954578', '0.1895201357112', '0.1865971410332', '0.2068557125029', '0.1786470304035', '0.1839572321142', '0.03312608730369', '0.03245926871672', '0.03467334165291', '0.02880978016992', '0.0276546302536')
-          ) AS t(label, count_value, target_own_share_value, target_parent_weight_value, target_own_share_fold_0_value, target_own_share_fold_1_value, target_own_share_fold_2_value, target_own_share_fold_3_value, target_own_share_fold_4_value, target_parent_weight_fold_0_value, target_parent_weight_fold_1_value, target_parent_weight_fold_2_value, target_parent_weight_fold_3_value, target_parent_weight_fold_4_value)
+            ('Boston', 364, 0.1900629507479e0, 0.02559275954578e0, 0.1895201357112e0, 0.1865971410332e0, 0.2068557125029e0, 0.1786470304035e0, 0.1839572321142e0, 0.03312608730369e0, 0.03245926871672e0, 0.03467334165291e0, 0.02880978016992e0, 0.0276546302536e0)
+          ) AS t(
+            label,
+            count_value,
+            target_own_share_value,
+            target_parent_weight_value,
+            target_own_share_fold_0_value,
+            target_own_share_fold_1_value,
+            target_own_share_fold_2_value,
+            target_own_share_fold_3_value,
+            target_own_share_fold_4_value,
+            target_parent_weight_fold_0_value,
+            target_parent_weight_fold_1_value,
+            target_parent_weight_fold_2_value,
+            target_parent_weight_fold_3_value,
+            target_parent_weight_fold_4_value
+          )
       - input: ref('churn_features__area_mapping')
         format: sql
         rows: |-
@@ -326,8 +341,16 @@ unit_tests:
             CAST(t.target_fold_4_value AS DOUBLE) AS target_fold_4_value,
             1 AS fit_4e405113d9e0
           FROM (VALUES
-            ('02', '0.1929751965745', '0.1953613435579', '0.1962876588792', '0.2073760638316', '0.1840105600741', '0.1883920806592')
-          ) AS t(label, target_value, target_fold_0_value, target_fold_1_value, target_fold_2_value, target_fold_3_value, target_fold_4_value)
+            ('02', 0.1929751965745e0, 0.1953613435579e0, 0.1962876588792e0, 0.2073760638316e0, 0.1840105600741e0, 0.1883920806592e0)
+          ) AS t(
+            label,
+            target_value,
+            target_fold_0_value,
+            target_fold_1_value,
+            target_fold_2_value,
+            target_fold_3_value,
+            target_fold_4_value
+          )
       - input: ref('churn_features__plan_channel_mapping')
         format: sql
         rows: |-
@@ -338,8 +361,8 @@ unit_tests:
             CAST(t.count_value AS BIGINT) AS count_value,
             1 AS fit_4e405113d9e0
           FROM (VALUES
-            ('basic', 'search', '0.1495', 299),
-            ('basic', CAST(NULL AS VARCHAR), '0.041', 82)
+            ('basic', 'search', 0.1495e0, 299),
+            ('basic', CAST(NULL AS VARCHAR), 0.041e0, 82)
           ) AS t(label_1, label_2, frequency_value, count_value)
     expect:
       rows:

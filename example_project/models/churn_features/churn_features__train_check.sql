@@ -57,7 +57,7 @@ plan_channel_mapping AS (
   SELECT * FROM {{ ref('churn_features__plan_channel_mapping') }} WHERE fit_4e405113d9e0 IS NOT NULL
 ),
 
-"keyed" AS (
+keyed AS (
   SELECT
     source.*,
     COALESCE(ABS(CAST(source."customer_id" % 2147483647 AS BIGINT)), 0) AS row__key_hash
@@ -67,30 +67,55 @@ plan_channel_mapping AS (
 labelled AS (
   SELECT
     source.*,
-    (CAST(source."plan" AS VARCHAR) COLLATE "C") AS plan__label,
-    (CAST(source."channel" AS VARCHAR) COLLATE "C") AS channel__label,
-    (CAST(source."device" AS VARCHAR) COLLATE "C") AS device__label,
-    (CAST(source."city" AS VARCHAR) COLLATE "C") AS city__label,
-    (((source.row__key_hash * (source.row__key_hash + 1234567891)) % 2147483647 * 950706376) % 2147483647) % 5 AS row__fold,
-    (CAST(source."region" AS VARCHAR) COLLATE "C") AS city_parent__label,
-    SUBSTR((CAST(source."postcode" AS VARCHAR) COLLATE "C"), 1, 2) AS area__label,
-    (CAST(source."plan" AS VARCHAR) COLLATE "C") AS plan_channel__label_1,
-    (CAST(source."channel" AS VARCHAR) COLLATE "C") AS plan_channel__label_2,
+    CAST(source."plan" AS VARCHAR) COLLATE "C" AS plan__label,
+    CAST(source."channel" AS VARCHAR) COLLATE "C" AS channel__label,
+    CAST(source."device" AS VARCHAR) COLLATE "C" AS device__label,
+    CAST(source."city" AS VARCHAR) COLLATE "C" AS city__label,
+    (
+      ((source.row__key_hash * (source.row__key_hash + 1234567891)) % 2147483647 * 950706376)
+        % 2147483647
+    ) % 5 AS row__fold,
+    CAST(source."region" AS VARCHAR) COLLATE "C" AS city_parent__label,
+    SUBSTR(CAST(source."postcode" AS VARCHAR) COLLATE "C", 1, 2) AS area__label,
+    CAST(source."plan" AS VARCHAR) COLLATE "C" AS plan_channel__label_1,
+    CAST(source."channel" AS VARCHAR) COLLATE "C" AS plan_channel__label_2,
     CASE
-      WHEN NOT ISNAN(CAST(source."monthly_spend" AS DOUBLE)) THEN CAST(source."monthly_spend" AS DOUBLE)
+      WHEN NOT ISNAN(NEXTAFTER(CAST(source."monthly_spend" AS DOUBLE), 0))
+        THEN CAST(source."monthly_spend" AS DOUBLE)
     END AS monthly_spend__x
-  FROM "keyed" AS source
+  FROM keyed AS source
 )
 
 SELECT
-  source.* EXCLUDE ("plan", "channel", "device", "city", "region", "postcode", "monthly_spend", plan__label, channel__label, device__label, city__label, row__key_hash, row__fold, city_parent__label, area__label, plan_channel__label_1, plan_channel__label_2, monthly_spend__x),
-  CAST(CASE
-    WHEN source.plan__label = 'basic' THEN 0
-    WHEN source.plan__label = 'standard' THEN 1
-    WHEN source.plan__label = 'premium' THEN 2
-    WHEN source.plan__label = 'family' THEN 3
-    ELSE -1
-  END AS BIGINT) AS plan_ordinal,
+  source.* EXCLUDE (
+    "plan",
+    "channel",
+    "device",
+    "city",
+    "region",
+    "postcode",
+    "monthly_spend",
+    plan__label,
+    channel__label,
+    device__label,
+    city__label,
+    row__key_hash,
+    row__fold,
+    city_parent__label,
+    area__label,
+    plan_channel__label_1,
+    plan_channel__label_2,
+    monthly_spend__x
+  ),
+  CAST(
+    CASE
+      WHEN source.plan__label = 'basic' THEN 0
+      WHEN source.plan__label = 'standard' THEN 1
+      WHEN source.plan__label = 'premium' THEN 2
+      WHEN source.plan__label = 'family' THEN 3
+      ELSE -1
+    END AS BIGINT
+  ) AS plan_ordinal,
   CAST((source.channel__label = 'email') IS TRUE AS TINYINT) AS channel_email,
   CAST((source.channel__label = 'partner') IS TRUE AS TINYINT) AS channel_partner,
   CAST((source.channel__label = 'referral') IS TRUE AS TINYINT) AS channel_referral,
@@ -110,11 +135,11 @@ SELECT
       WHEN 4 THEN city_mapping.target_own_share_fold_4_value
     END,
     CASE source.row__fold
-      WHEN 0 THEN CAST('0.0' AS DOUBLE)
-      WHEN 1 THEN CAST('0.0' AS DOUBLE)
-      WHEN 2 THEN CAST('0.0' AS DOUBLE)
-      WHEN 3 THEN CAST('0.0' AS DOUBLE)
-      WHEN 4 THEN CAST('0.0' AS DOUBLE)
+      WHEN 0 THEN 0.0e0
+      WHEN 1 THEN 0.0e0
+      WHEN 2 THEN 0.0e0
+      WHEN 3 THEN 0.0e0
+      WHEN 4 THEN 0.0e0
     END
   ) + COALESCE(
     CASE source.row__fold
@@ -125,48 +150,53 @@ SELECT
       WHEN 4 THEN city_mapping.target_parent_weight_fold_4_value
     END,
     CASE source.row__fold
-      WHEN 0 THEN CAST('1.0' AS DOUBLE)
-      WHEN 1 THEN CAST('1.0' AS DOUBLE)
-      WHEN 2 THEN CAST('1.0' AS DOUBLE)
-      WHEN 3 THEN CAST('1.0' AS DOUBLE)
-      WHEN 4 THEN CAST('1.0' AS DOUBLE)
+      WHEN 0 THEN 1.0e0
+      WHEN 1 THEN 1.0e0
+      WHEN 2 THEN 1.0e0
+      WHEN 3 THEN 1.0e0
+      WHEN 4 THEN 1.0e0
     END
   ) * CASE source.row__fold
-    WHEN 0 THEN CASE
-      WHEN source.city_parent__label = 'Midwest' THEN CAST('0.3160426299161' AS DOUBLE)
-      WHEN source.city_parent__label = 'Northeast' THEN CAST('0.2041234672733' AS DOUBLE)
-      WHEN source.city_parent__label = 'South' THEN CAST('0.2735092300521' AS DOUBLE)
-      WHEN source.city_parent__label = 'West' THEN CAST('0.2210860940576' AS DOUBLE)
-      ELSE CAST('0.2520325203252' AS DOUBLE)
-    END
-    WHEN 1 THEN CASE
-      WHEN source.city_parent__label = 'Midwest' THEN CAST('0.3054265031407' AS DOUBLE)
-      WHEN source.city_parent__label = 'Northeast' THEN CAST('0.2049405551805' AS DOUBLE)
-      WHEN source.city_parent__label = 'South' THEN CAST('0.2690813950301' AS DOUBLE)
-      WHEN source.city_parent__label = 'West' THEN CAST('0.2239381241007' AS DOUBLE)
-      ELSE CAST('0.2489028213166' AS DOUBLE)
-    END
-    WHEN 2 THEN CASE
-      WHEN source.city_parent__label = 'Midwest' THEN CAST('0.3430833482763' AS DOUBLE)
-      WHEN source.city_parent__label = 'Northeast' THEN CAST('0.2140207346382' AS DOUBLE)
-      WHEN source.city_parent__label = 'South' THEN CAST('0.2542048062814' AS DOUBLE)
-      WHEN source.city_parent__label = 'West' THEN CAST('0.2051384381906' AS DOUBLE)
-      ELSE CAST('0.2539283469516' AS DOUBLE)
-    END
-    WHEN 3 THEN CASE
-      WHEN source.city_parent__label = 'Midwest' THEN CAST('0.3428605915301' AS DOUBLE)
-      WHEN source.city_parent__label = 'Northeast' THEN CAST('0.2037082161926' AS DOUBLE)
-      WHEN source.city_parent__label = 'South' THEN CAST('0.2818212807659' AS DOUBLE)
-      WHEN source.city_parent__label = 'West' THEN CAST('0.1993881687311' AS DOUBLE)
-      ELSE CAST('0.255625' AS DOUBLE)
-    END
-    WHEN 4 THEN CASE
-      WHEN source.city_parent__label = 'Midwest' THEN CAST('0.3538603421065' AS DOUBLE)
-      WHEN source.city_parent__label = 'Northeast' THEN CAST('0.1948711715229' AS DOUBLE)
-      WHEN source.city_parent__label = 'South' THEN CAST('0.2493184346816' AS DOUBLE)
-      WHEN source.city_parent__label = 'West' THEN CAST('0.2039504823212' AS DOUBLE)
-      ELSE CAST('0.2495356037152' AS DOUBLE)
-    END
+    WHEN 0
+      THEN CASE
+        WHEN source.city_parent__label = 'Midwest' THEN 0.3160426299161e0
+        WHEN source.city_parent__label = 'Northeast' THEN 0.2041234672733e0
+        WHEN source.city_parent__label = 'South' THEN 0.2735092300521e0
+        WHEN source.city_parent__label = 'West' THEN 0.2210860940576e0
+        ELSE 0.2520325203252e0
+      END
+    WHEN 1
+      THEN CASE
+        WHEN source.city_parent__label = 'Midwest' THEN 0.3054265031407e0
+        WHEN source.city_parent__label = 'Northeast' THEN 0.2049405551805e0
+        WHEN source.city_parent__label = 'South' THEN 0.2690813950301e0
+        WHEN source.city_parent__label = 'West' THEN 0.2239381241007e0
+        ELSE 0.2489028213166e0
+      END
+    WHEN 2
+      THEN CASE
+        WHEN source.city_parent__label = 'Midwest' THEN 0.3430833482763e0
+        WHEN source.city_parent__label = 'Northeast' THEN 0.2140207346382e0
+        WHEN source.city_parent__label = 'South' THEN 0.2542048062814e0
+        WHEN source.city_parent__label = 'West' THEN 0.2051384381906e0
+        ELSE 0.2539283469516e0
+      END
+    WHEN 3
+      THEN CASE
+        WHEN source.city_parent__label = 'Midwest' THEN 0.3428605915301e0
+        WHEN source.city_parent__label = 'Northeast' THEN 0.2037082161926e0
+        WHEN source.city_parent__label = 'South' THEN 0.2818212807659e0
+        WHEN source.city_parent__label = 'West' THEN 0.1993881687311e0
+        ELSE 0.255625e0
+      END
+    WHEN 4
+      THEN CASE
+        WHEN source.city_parent__label = 'Midwest' THEN 0.3538603421065e0
+        WHEN source.city_parent__label = 'Northeast' THEN 0.1948711715229e0
+        WHEN source.city_parent__label = 'South' THEN 0.2493184346816e0
+        WHEN source.city_parent__label = 'West' THEN 0.2039504823212e0
+        ELSE 0.2495356037152e0
+      END
   END AS city_target,
   COALESCE(
     CASE source.row__fold
@@ -177,26 +207,24 @@ SELECT
       WHEN 4 THEN area_mapping.target_fold_4_value
     END,
     CASE source.row__fold
-      WHEN 0 THEN CAST('0.2905237361526' AS DOUBLE)
-      WHEN 1 THEN CAST('0.3075446793603' AS DOUBLE)
-      WHEN 2 THEN CAST('0.2614514477558' AS DOUBLE)
-      WHEN 3 THEN CAST('0.3338237496713' AS DOUBLE)
-      WHEN 4 THEN CAST('0.3448304612554' AS DOUBLE)
+      WHEN 0 THEN 0.2905237361526e0
+      WHEN 1 THEN 0.3075446793603e0
+      WHEN 2 THEN 0.2614514477558e0
+      WHEN 3 THEN 0.3338237496713e0
+      WHEN 4 THEN 0.3448304612554e0
     END
   ) AS area_target,
-  COALESCE(plan_channel_mapping.frequency_value, CAST('0.0' AS DOUBLE)) AS plan_channel_frequency,
+  COALESCE(plan_channel_mapping.frequency_value, 0.0e0) AS plan_channel_frequency,
   COALESCE(
-    (source.monthly_spend__x - CAST('24.85151199165796' AS DOUBLE)) / CAST('16.378862265149646' AS DOUBLE),
+    (source.monthly_spend__x - 24.85151199165796e0) / 16.378862265149646e0,
     0
   ) AS monthly_spend_standardize
 FROM labelled AS source
-LEFT JOIN city_mapping
-  ON source.city__label = city_mapping.label
-LEFT JOIN area_mapping
-  ON source.area__label = area_mapping.label
+LEFT JOIN city_mapping ON source.city__label = city_mapping.label
+LEFT JOIN area_mapping ON source.area__label = area_mapping.label
 LEFT JOIN plan_channel_mapping
   ON source.plan_channel__label_1 = plan_channel_mapping.label_1
-  AND source.plan_channel__label_2 IS NOT DISTINCT FROM plan_channel_mapping.label_2
+    AND source.plan_channel__label_2 IS NOT DISTINCT FROM plan_channel_mapping.label_2
   ) AS expected
 ) AS compared
 GROUP BY

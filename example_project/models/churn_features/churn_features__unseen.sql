@@ -19,43 +19,52 @@ plan_channel_mapping AS (
 labelled AS (
   SELECT
     source.*,
-    (CAST(source."plan" AS VARCHAR) COLLATE "C") AS plan__label,
-    (CAST(source."channel" AS VARCHAR) COLLATE "C") AS channel__label,
-    (CAST(source."device" AS VARCHAR) COLLATE "C") AS device__label,
-    (CAST(source."city" AS VARCHAR) COLLATE "C") AS city__label,
-    SUBSTR((CAST(source."postcode" AS VARCHAR) COLLATE "C"), 1, 2) AS area__label,
-    (CAST(source."plan" AS VARCHAR) COLLATE "C") AS plan_channel__label_1,
-    (CAST(source."channel" AS VARCHAR) COLLATE "C") AS plan_channel__label_2
+    CAST(source."plan" AS VARCHAR) COLLATE "C" AS plan__label,
+    CAST(source."channel" AS VARCHAR) COLLATE "C" AS channel__label,
+    CAST(source."device" AS VARCHAR) COLLATE "C" AS device__label,
+    CAST(source."city" AS VARCHAR) COLLATE "C" AS city__label,
+    SUBSTR(CAST(source."postcode" AS VARCHAR) COLLATE "C", 1, 2) AS area__label,
+    CAST(source."plan" AS VARCHAR) COLLATE "C" AS plan_channel__label_1,
+    CAST(source."channel" AS VARCHAR) COLLATE "C" AS plan_channel__label_2
   FROM source
 )
 
 SELECT
   AVG(
-    CAST(CASE
-      WHEN COALESCE(source.plan__label IN ('basic', 'standard', 'premium', 'family'), FALSE) THEN 0
-      ELSE 1
-    END AS DOUBLE)
+    CAST(
+      CASE
+        WHEN COALESCE(source.plan__label IN ('basic', 'standard', 'premium', 'family'), FALSE)
+          THEN 0
+        ELSE 1
+      END AS DOUBLE
+    )
   ) AS unseen_plan,
   AVG(
-    CAST(CASE
-      WHEN source.channel__label IS NULL OR source.channel__label IN ('email', 'partner', 'referral', 'search', 'social') THEN 0
-      ELSE 1
-    END AS DOUBLE)
+    CAST(
+      CASE
+        WHEN source.channel__label IS NULL
+          OR source.channel__label IN ('email', 'partner', 'referral', 'search', 'social')
+          THEN 0
+        ELSE 1
+      END AS DOUBLE
+    )
   ) AS unseen_channel,
   AVG(
-    CAST(CASE
-      WHEN COALESCE(source.device__label IN ('android', 'ios', 'tv', 'web'), FALSE) THEN 0
-      ELSE 1
-    END AS DOUBLE)
+    CAST(
+      CASE
+        WHEN COALESCE(source.device__label IN ('android', 'ios', 'tv', 'web'), FALSE) THEN 0
+        ELSE 1
+      END AS DOUBLE
+    )
   ) AS unseen_device,
-  AVG(CAST(CASE WHEN NOT city_mapping.label IS NULL THEN 0 ELSE 1 END AS DOUBLE)) AS unseen_city,
-  AVG(CAST(CASE WHEN NOT area_mapping.label IS NULL THEN 0 ELSE 1 END AS DOUBLE)) AS unseen_area,
-  AVG(CAST(CASE WHEN NOT plan_channel_mapping.count_value IS NULL THEN 0 ELSE 1 END AS DOUBLE)) AS unseen_plan_channel
+  AVG(CAST(CASE WHEN city_mapping.label IS NOT NULL THEN 0 ELSE 1 END AS DOUBLE)) AS unseen_city,
+  AVG(CAST(CASE WHEN area_mapping.label IS NOT NULL THEN 0 ELSE 1 END AS DOUBLE)) AS unseen_area,
+  AVG(
+    CAST(CASE WHEN plan_channel_mapping.count_value IS NOT NULL THEN 0 ELSE 1 END AS DOUBLE)
+  ) AS unseen_plan_channel
 FROM labelled AS source
-LEFT JOIN city_mapping
-  ON source.city__label = city_mapping.label
-LEFT JOIN area_mapping
-  ON source.area__label = area_mapping.label
+LEFT JOIN city_mapping ON source.city__label = city_mapping.label
+LEFT JOIN area_mapping ON source.area__label = area_mapping.label
 LEFT JOIN plan_channel_mapping
   ON source.plan_channel__label_1 = plan_channel_mapping.label_1
-  AND source.plan_channel__label_2 IS NOT DISTINCT FROM plan_channel_mapping.label_2
+    AND source.plan_channel__label_2 IS NOT DISTINCT FROM plan_channel_mapping.label_2
