@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import sqlcat
-from sqlcat.analysis.evaluate_models import margin_over_folds
+from sqlcat.analysis.evaluate.models import margin_over_folds
 
 FOLDS = 5
 NO_HEADER = {"header": None, "skipinitialspace": True, "names": [f"c{i}" for i in range(15)]}

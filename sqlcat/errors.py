@@ -48,3 +48,9 @@ def nearest(name: object, choices: Iterable[str]) -> str:
     if close := get_close_matches(str(name)[:200].lower(), by_lower, n=1):
         return f"Did you mean {quoted(by_lower[close[0]])}?"
     return f"Choose from {listing(by_lower.values(), most=25)}."
+
+
+def whole_number(name: str, value: object, least: int) -> None:
+    """Refuse an argument that is not a whole number from `least`."""
+    if not isinstance(value, int) or not least <= value < 2**32:
+        raise SqlcatError(f"`{name}` is a whole number from {least}, not {quoted(value)}.")

@@ -1,19 +1,15 @@
 """What a profile holds: plain data, which the text, JSON and HTML views only render."""
 
-import json
-import os
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, TypeAlias
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
-from sqlcat.errors import SqlcatError, nearest, quoted
-from sqlcat.io.disk import write_text
-from sqlcat.sql.names import Columns
+from sqlcat.analysis.report import SourceSize
 from sqlcat.sql.relation import ColumnType
 
+TargetKind: TypeAlias = Literal["binary", "numeric", "multiclass"]
 Kind: TypeAlias = Literal[
     "binary", "nominal", "integer_category", "identifier", "constant", "numeric", "time", "other"
 ]
-CATEGORICAL: tuple[Kind, ...] = ("binary", "nominal", "integer_category")
 
 RARE_SHARE = 0.01
 
@@ -89,6 +85,7 @@ class ColumnProfile:
     near_duplicates: tuple[tuple[str, ...], ...] = ()  # differ only in case or outer spaces
     near_duplicate_labels: int = 0
     numbers: Numbers | None = None
+    infinite: int = 0  # rows whose number is infinite, or too large to square
     bins: tuple[Bin, ...] = ()
     strength: float | None = None  # the share of the target's variance explained out-of-fold
     correlation: float | None = None  # with the target
@@ -98,13 +95,13 @@ class ColumnProfile:
 
     @property
     def categorical(self) -> bool:
-        return self.kind in CATEGORICAL
+        return self.kind in ("binary", "nominal", "integer_category")
 
 
 @dataclass(frozen=True)
 class TargetProfile:
     column: str
-    kind: Literal["binary", "numeric", "multiclass"]
+    kind: TargetKind
     positive: str | int | None
     classes: tuple[str | int, ...]
     spread: Spread
@@ -127,20 +124,12 @@ class Correlations:
     matrix: tuple[tuple[float | None, ...], ...] = ()
 
 
-@dataclass(frozen=True)
-class Table:
-    name: str
-    rows: int
-
-
 @dataclass(frozen=True, repr=False)
-class Profile:
-    """A table's columns, described. Look one up with `profile["name"]`."""
-
-    source: Table
+class TableSummary:
+    source: SourceSize
     columns: tuple[ColumnProfile, ...]  # all but the target
     target: TargetProfile | None = None
-    against: Table | None = None
+    against: SourceSize | None = None
     redundant: tuple[Redundancy, ...] = ()
     correlations: Correlations = Correlations()
     sampled_rows: int | None = None  # about how many rows gave the pairs and quantiles, if not all
@@ -149,34 +138,3 @@ class Profile:
     @property
     def rows(self) -> int:
         return self.source.rows
-
-    def __getitem__(self, name: str) -> ColumnProfile:
-        columns = {column.name: column for column in self.columns}
-        if (found := Columns(columns).find(str(name))) is None:
-            raise SqlcatError(f"the profile has no column {quoted(name)}. {nearest(name, columns)}")
-        return columns[found]
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
-
-    def to_html(self) -> str:
-        """One page that needs no other file."""
-        from sqlcat.analysis.report import profile_page
-
-        return profile_page(self)
-
-    def save_html(self, path: str | os.PathLike[str]) -> None:
-        write_text(path, self.to_html())
-
-    def __repr__(self) -> str:
-        from sqlcat.analysis.wording import profile_text
-
-        return profile_text(self)
-
-    def _repr_html_(self) -> str:
-        from sqlcat.analysis.report import profile_fragment
-
-        return profile_fragment(self)

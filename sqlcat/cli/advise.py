@@ -1,6 +1,5 @@
 """The commands that help to choose encodings."""
 
-import json
 import os
 from typing import Any
 
@@ -136,7 +135,7 @@ def evaluate(
             holdout=_holdout(holdout),
             **how,
         )
-    click.echo(json.dumps(found.to_dict(), indent=2) if as_json else str(found))
+    click.echo(found.to_json() if as_json else str(found))
 
 
 COMMANDS = [init, evaluate]

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from sqlcat.cli.arguments import load_spec_or_fit
-from sqlcat.cli.terminal import note, printable, working
+from sqlcat.cli.terminal import note, working
+from sqlcat.errors import printable
 
 
 @click.command()

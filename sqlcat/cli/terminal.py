@@ -10,14 +10,9 @@ from typing import Any
 import click
 
 from sqlcat import progress
-from sqlcat.errors import SqlcatError
+from sqlcat.errors import SqlcatError, printable
 
 _QUIET_SECONDS = 0.4
-
-
-def printable(text: object) -> str:
-    """Text in which no character can move the cursor or change the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
 def note(message: str) -> None:
@@ -108,6 +103,6 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
             padding = " " * (widest - cell_len(cell))
             blocks[-1][line] += (padding + cell if numeric else cell + padding) + "  "
     for number, (title, *lines) in enumerate(blocks):
-        click.secho("\n" * bool(number) + title.rstrip(), bold=True)
+        click.secho(("\n" if number else "") + title.rstrip(), bold=True)
         for text in lines:
             click.echo(text.rstrip())

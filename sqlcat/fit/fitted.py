@@ -53,9 +53,9 @@ class Fit:
         return f"<Fit of {rows:,} rows: {features:,} features, {len(self.columns):,} columns>"
 
     def _repr_html_(self) -> str:
-        from sqlcat.analysis.notebook import fit_html
+        from sqlcat.fit.notebook import fit_html
 
-        return fit_html(self)
+        return fit_html(self.encoding)
 
     def __reduce__(self) -> tuple[Any, ...]:
         folder = Path.cwd()

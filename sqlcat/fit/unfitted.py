@@ -95,7 +95,7 @@ class Spec(Options):
             raise SpecError(error.problem, error.path, str(path)) from None
 
     def _repr_html_(self) -> str:
-        from sqlcat.analysis.notebook import spec_html
+        from sqlcat.fit.notebook import spec_html
 
         return spec_html(self)
 

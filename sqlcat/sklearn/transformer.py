@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from sqlcat.analysis.target import target_of_labels
 from sqlcat.errors import SpecError, listing
 from sqlcat.fit.fitted import Fit
 from sqlcat.fit.unfitted import Spec
@@ -200,19 +201,16 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if target.classes or target.positive is not None:
             return target
         labels, kind = sorted(y.dropna().unique().tolist()), self.target_type
-        if kind == "auto":
-            numeric = pd.api.types.is_numeric_dtype(y)
-            quantity = numeric and (len(labels) > _MOST_CLASSES or any(c % 1 for c in labels))
-            if quantity or any(encoder.target_range == "number" for encoder in spec.encoders):
-                return target
-            kind = "multiclass" if len(labels) > 2 else "binary"
         if kind == "multiclass":
             return TargetColumn(column=target.column, classes="all")
         if kind == "binary" and len(labels) > 2:
             raise SpecError(f"target_type is binary, but y has {listing(labels)}.")
-        if kind == "binary" and not set(labels) <= {0, 1}:
-            return TargetColumn(column=target.column, positive=labels[-1])
-        return target
+        numeric = pd.api.types.is_numeric_dtype(y)
+        quantity = numeric and (len(labels) > _MOST_CLASSES or any(c % 1 for c in labels))
+        quantity = quantity or any(encoder.target_range == "number" for encoder in spec.encoders)
+        if kind == "continuous" or (kind == "auto" and quantity) or set(labels) <= {0, 1}:
+            return target
+        return target_of_labels(target.column, labels)
 
     def _encode(self, rows: pd.DataFrame, X: Any, training: bool) -> Any:
         encoded = self.fit_.transform(rows, training=training)[[*self.kept_, *self.fit_.columns]]

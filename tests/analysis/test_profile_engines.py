@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import sqlcat
-from sqlcat.analysis import row_sample, scans
+from sqlcat.analysis import queries, samples
 from sqlcat.io.sources import open_source
 from sqlcat.sql.trees import sql
 from tests.engines.conftest import SERVERS, Site
@@ -64,5 +64,5 @@ def test_the_same_results(name, request):
     fit = sqlcat.Spec.from_dict({"features": features}).fit(HERE)
     assert_same(sqlcat.check(fit, "compared", **site.at), sqlcat.check(fit, THERE))
     with open_source("profiled", **site.at) as source:
-        half = row_sample.thinned(source, 120, 60)
-        assert 20 < scans.totals(half, {}, {"n": sql("COUNT(*)")})["n"] < 100
+        half = samples.thinned(source, 120, 60)
+        assert 20 < queries.totals(half, {}, {"n": sql("COUNT(*)")})["n"] < 100

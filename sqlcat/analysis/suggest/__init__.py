@@ -1,0 +1,231 @@
+"""`suggest`: a spec for a source, chosen from its data."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sqlcat import limits, progress
+from sqlcat.analysis import core, queries, samples
+from sqlcat.analysis.profile import Profile, pairs, profile_columns
+from sqlcat.analysis.profile.kinds import FEW
+from sqlcat.analysis.profile.strength import Outcome
+from sqlcat.analysis.suggest.advice import Advice, ModelKind
+from sqlcat.analysis.suggest.explore import explore
+from sqlcat.analysis.suggest.key import Key, find_key, given_key
+from sqlcat.analysis.suggest.rules import MOST_FLAGS, Choice, Rules, cycles_of, days_of, finite
+from sqlcat.analysis.suggest.suggestion import Suggestion
+from sqlcat.analysis.suggest.trials import TREE_ENCODERS
+from sqlcat.analysis.summary import ColumnProfile
+from sqlcat.analysis.target import read_target
+from sqlcat.errors import SqlcatError, listing, nearest, quoted, whole_number
+from sqlcat.io.read_options import ReadOptions
+from sqlcat.io.sources import Source, open_source
+from sqlcat.model import as_list
+
+_WIDTH = limits.OUTPUT_COLUMNS * 3 // 4  # for the columns' own features; the rest is for crosses
+_FINE_FOLDS = 10
+_FAINT = 0.01  # a share of the target's variance
+_NEARLY_ALL = 0.99
+_IF_KNOWN = "if it is known before the target is."
+_COMPARED_ROWS = 20_000
+_COMPARED_COLUMNS = 12
+
+
+def suggest(
+    source: object,
+    target: str | Mapping[str, Any] | None = None,
+    *,
+    model: ModelKind = "tree",
+    key: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    budget: int = 100,
+    sample: int = 30_000,
+    db: object = None,
+    dialect: str | None = None,
+    read: ReadOptions | None = None,
+) -> Suggestion:
+    """Choose a spec from the data, with the reasons for it in its `advice`.
+
+    Args:
+        source, db, dialect, read: The rows and how to read them, as for `Spec.fit`.
+        target: The column to predict, written as in a spec. Without one, nothing is searched.
+        model: `tree` or `linear`, the kind of model to encode for.
+        key: The columns that identify a row. By default they are looked for.
+        exclude: Columns to leave out.
+        budget: The most crosses to try.
+        sample: About how many rows to try prefixes and crosses on.
+
+    Example:
+        >>> spec = sqlcat.suggest("customers.csv", target="churned")
+        >>> spec.save("spec.yml")
+    """
+    if model not in MOST_FLAGS:
+        raise SqlcatError(f"there is no model {quoted(model)}. {nearest(model, MOST_FLAGS)}")
+    whole_number("budget", budget, 0)
+    whole_number("sample", sample, 100)
+    with open_source(source, db, dialect, read) as opened:
+        reading = None if target is None else read_target(opened, target)
+        keys = tuple(opened.relation.resolve(str(name), "`key`") for name in as_list(key or ()))
+        excluded = {opened.relation.resolve(str(n), "`exclude`") for n in as_list(exclude or ())}
+        if reading and reading.column in keys:
+            raise SqlcatError("the target cannot be a key, as a row's fold would reveal it.")
+        profile = profile_columns(opened, Outcome.of(opened, reading) if reading else None)
+        progress.report("Looking for a key")
+        usable = [column for column in profile.columns if column.name not in excluded]
+        found = given_key(opened, profile.rows, keys) if keys else find_key(opened, profile, usable)
+        left_out = _left_out(opened, profile, found, excluded)
+        columns = [column for column in profile.columns if column.name not in left_out]
+        rules = _rules(model, profile, found, columns)
+        extra: list[Choice] = []
+        search, varies = None, profile.target is not None and profile.target.spread.std != 0
+        if reading and varies:
+            identifiers = [c for c in usable if c.kind == "identifier" and not c.leaks]
+            extra, search = explore(
+                opened, profile, rules, [*columns, *identifiers], budget, sample
+            )
+        # Trees take a number as it is, but in the key it would be mistaken for no input at all.
+        numbers = [c.name for c in columns if c.kind == "numeric" and not c.infinite]
+        numbers = [name for name in numbers if name not in found.columns]
+        if model == "linear" or (len(numbers) == len(columns) and not extra):
+            numbers = []
+        own = [c for c in columns if c.name not in numbers]
+        choices = [choice for c in own for choice in _choices(c, rules, not varies)] + extra
+        if not choices:
+            reasons = "".join(f" {quoted(n)}: {why}" for n, why in list(left_out.items())[:5])
+            raise SqlcatError(f"{profile.source.name} has no column to encode.{reasons}")
+        kept = {*numbers, *(found.columns if found.identifies else ())}
+        kept |= {reading.column} if reading else set()
+        options: dict[str, Any] = {
+            "target": reading,
+            "key": found.columns,
+            "keep": [name for name in queries.types_of(opened) if name in kept],
+        }
+        if fine_folds := model == "tree" and rules.supervised and any(map(_learned_cross, extra)):
+            options["folds"] = _FINE_FOLDS
+        spec, reasons_by_feature, width = _assembled(opened, options, choices)
+    reasons_by_option = {"key": found.reason}
+    if reading and reading.positive is not None and isinstance(target, str):
+        rarer = quoted(reading.positive)
+        reasons_by_option["target"] = (
+            f"Of its two labels, the rarer is the one to predict: {rarer}."
+        )
+    if fine_folds:
+        reasons_by_option["folds"] = "A cross has few rows to a label, so a fold holds out less."
+    if numbers:
+        reasons_by_option["keep"] = "Trees take numbers as they are, so those pass through."
+    doubt = f"it all but predicts the target. Keep it only {_IF_KNOWN}"
+    spec._advice = Advice(
+        model,
+        profile.rows,
+        width=width + len(numbers),
+        options=reasons_by_option,
+        features=reasons_by_feature,
+        left_out=left_out,
+        doubts={column.name: doubt for column in columns if column.leaks},
+        search=search,
+    )
+    return spec
+
+
+def _learned_cross(choice: Choice) -> bool:
+    return isinstance(choice.reads.get("from"), list) and choice.encode == [*TREE_ENCODERS]
+
+
+def _left_out(source: Source, profile: Profile, key: Key, excluded: set[str]) -> dict[str, str]:
+    """The columns that give the model nothing to go on, with the reasons."""
+
+    def numbers_rows(column: ColumnProfile) -> bool:
+        others = [profile[name].cardinality or 0 for name in key.columns if name != column.name]
+        within_few = all(labels <= FEW for labels in others) and (column.cardinality or 0) > FEW
+        return not others or (
+            within_few and column.kind != "time" and (column.strength or 0) < _FAINT
+        )
+
+    def reason(column: ColumnProfile) -> str | None:
+        if column.name in excluded:
+            return "as asked."
+        if key.identifies and column.name in key.columns and numbers_rows(column):
+            return "it is the key." if len(key.columns) == 1 else "it numbers rows within the key."
+        return {
+            "constant": "it is the same in every row.",
+            "identifier": "nearly every row has its own value.",
+            "other": "it holds lists or structs. Derive a label from it in `sql`.",
+        }.get(column.kind)
+
+    left_out = {column.name: why for column in profile.columns if (why := reason(column))}
+    rest = [column for column in profile.columns if column.name not in left_out]
+    leaks = [column.name for column in rest if _gives_away(column, profile)]
+    if len(leaks) < len(rest):
+        left_out |= dict.fromkeys(leaks, f"it gives the target away. Add it only {_IF_KNOWN}")
+    return left_out | dict(_copies(source, profile, [c for c in rest if not c.leaks]))
+
+
+def _gives_away(column: ColumnProfile, profile: Profile) -> bool:
+    """An honest column may well explain nine tenths of a number, but hardly all of it."""
+    numeric = profile.target is not None and profile.target.kind == "numeric"
+    explained = max(column.strength or 0, (column.correlation or 0) ** 2)
+    return column.leaks and (not numeric or explained >= _NEARLY_ALL)
+
+
+def _copies(
+    source: Source, profile: Profile, columns: Sequence[ColumnProfile]
+) -> Iterator[tuple[str, str]]:
+    """The columns whose labels match an earlier column's one to one."""
+    alike: dict[object, list[ColumnProfile]] = {}
+    for column in columns:
+        if column.categorical:
+            counts = tuple(top.count for top in column.top)
+            alike.setdefault((column.cardinality, counts), []).append(column)
+    groups = [group[:_COMPARED_COLUMNS] for group in alike.values() if len(group) > 1]
+    some = samples.thinned(source, profile.rows, _COMPARED_ROWS) if groups else source
+    for group in groups:
+        names = [column.name for column in group]
+        for pair in pairs.determinations(some, group):
+            if pair.mutual and pair.value > 1 - 1e-9:
+                first, second = sorted([pair.first, pair.second], key=names.index)
+                yield second, f"it is {quoted(first)} under other labels."
+
+
+def _rules(model: ModelKind, profile: Profile, key: Key, columns: Sequence[ColumnProfile]) -> Rules:
+    """The rules for this model, tightened if the output would otherwise be too wide."""
+    each = _WIDTH // max(1, len(columns))
+    classes = len(profile.target.classes) if profile.target else 0
+    supervised = profile.target is not None and key.gives_folds and classes < each
+    most_flags = max(1, min(MOST_FLAGS[model], each - 1))
+    return Rules(model, supervised, most_flags, key.columns if key.gives_folds else ())
+
+
+def _choices(column: ColumnProfile, rules: Rules, untested: bool) -> Iterator[Choice]:
+    """A column's own features. With no target to test them on, a time gets all its cycles."""
+    if column.categorical:
+        yield rules.categorical(column)
+    elif column.infinite:
+        yield rules.measured(column.name, finite(column), "A number whose infinities are gaps")
+    elif column.kind == "numeric":
+        yield rules.measured(column.name, {"from": column.name}, "A number")
+    else:
+        yield rules.measured(f"{column.name}_days", days_of(column), "The date as a count of days")
+        for part, reads, labels in cycles_of(column) if untested else ():
+            fact = f"The {part} of {quoted(column.name)}"
+            yield rules.labelled(f"{column.name}_{part}", reads, labels, fact)
+
+
+def _assembled(
+    source: Source, options: dict[str, Any], choices: Sequence[Choice]
+) -> tuple[Suggestion, dict[str, str], int]:
+    """The spec, the reasons by feature, and the number of columns that it generates."""
+    progress.report("Counting the output's columns")
+    kept = {name.lower() for name in options["keep"]}
+    titles = [choice.name[:100] for choice in choices]
+    for _ in range(3):
+        features, reasons = {}, {}
+        for name, choice in zip(titles, choices, strict=True):
+            while name in features:
+                name += "_"
+            reads = {k: v for k, v in choice.reads.items() if (k, v) != ("from", name)}
+            features[name], reasons[name] = reads | {"encode": choice.encode}, choice.reason
+        spec = Suggestion.from_dict(options | {"features": features})
+        generated = core.output_features(spec, source)
+        if not (clashing := {feature for name, feature in generated.items() if name in kept}):
+            return spec, reasons, len(generated)
+        titles = [f"{name}_encoded" if name in clashing else name for name in features]
+    raise SqlcatError(f"the outputs of {listing(clashing)} clash with kept columns. Rename those.")

@@ -1,0 +1,92 @@
+"""Features to try beyond one for each column: prefixes, parts of dates, integers as labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os.path import commonprefix
+from typing import Any, Literal
+
+from sqlcat.analysis import queries
+from sqlcat.analysis.suggest.rules import MOST_FLAGS, cycles_of, days_of
+from sqlcat.analysis.summary import ColumnProfile
+from sqlcat.io.sources import Source
+from sqlcat.sql.trees import sql
+
+_COLUMNS = 24  # of each sort, strongest first, unless the budget can pair more
+_PREFIXED_COLUMNS = 10
+_PREFIX_LENGTHS = (1, 2, 3)
+_FEW_VALUES = 30  # a tree can tell this many integers apart, and they may be crossed
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One way to read a column. An `extra` is labels made from a number or a date."""
+
+    role: Literal["label", "number", "prefix", "extra"]
+    column: str
+    reads: dict[str, Any]
+    labels: int | None = None
+    base: str = ""  # the candidate that it must add to, if there is one
+    part: str = ""  # of a date
+
+    @property
+    def few_integers(self) -> bool:
+        return self.role == "extra" and not self.part and (self.labels or 0) <= _FEW_VALUES
+
+
+def _prefix_lengths(source: Source, columns: Sequence[ColumnProfile]) -> dict[str, list[int]]:
+    """The lengths to try for text with many labels. They start after what all labels begin with."""
+    many = [c for c in columns if c.type == "text" and (c.cardinality or 0) > MOST_FLAGS["tree"]]
+    many = sorted(many, key=lambda c: -(c.cardinality or 0))[:_PREFIXED_COLUMNS]
+    cells = {
+        f"x{i}": queries.label_of(source.relation, c.name, c.type).node for i, c in enumerate(many)
+    }
+    templates = {
+        "low": "MIN(_text_order(:x))",
+        "high": "MAX(_text_order(:x))",
+        "size": "MAX(LENGTH(:x))",
+    }
+    measures = {f"{k}_{x}": sql(text, x=sql(x)) for x in cells for k, text in templates.items()}
+    row = queries.totals(source, cells, measures) if cells else {}
+    lengths = {}
+    for x, column in zip(cells, many, strict=True):
+        if row[f"low_{x}"] is None:  # it is always NULL in the sample
+            continue
+        stem = len(commonprefix([row[f"low_{x}"], row[f"high_{x}"]]))  # noqa: RUF071
+        lengths[column.name] = [stem + n for n in _PREFIX_LENGTHS if stem + n < row[f"size_{x}"]]
+    return lengths
+
+
+def list_candidates(
+    source: Source, rows: int, columns: Sequence[ColumnProfile], budget: int
+) -> dict[str, Candidate]:
+    """Everything to try, under plain SQL names. Of an identifier, only prefixes are tried."""
+
+    def strongest(some: list[ColumnProfile], most: int = _COLUMNS) -> set[str]:
+        return {c.name for c in sorted(some, key=lambda c: -(c.strength or 0))[:most]}
+
+    def add(candidate: Candidate) -> str:
+        found[name := f"c{len(found)}"] = candidate
+        return name
+
+    found: dict[str, Candidate] = {}
+    lengths, pairable = _prefix_lengths(source, columns), int((2 * budget) ** 0.5)
+    inputs = [column for column in columns if column.kind != "identifier"]
+    chosen = strongest([c for c in inputs if c.categorical], max(_COLUMNS, pairable))
+    chosen |= strongest([c for c in inputs if not c.categorical])
+    wholes = {}
+    for column in (c for c in inputs if c.name in chosen or lengths.get(c.name)):
+        name, reads, labels = column.name, {"from": column.name}, column.cardinality or 0
+        if column.categorical:
+            wholes[name] = add(Candidate("label", name, reads, labels))
+        elif column.kind == "time":
+            days = add(Candidate("number", name, days_of(column)))
+            for part, cycle, size in cycles_of(column):
+                add(Candidate("extra", name, cycle, size, base=days, part=part))
+        else:
+            number = add(Candidate("number", name, reads))
+            if column.type == "integer" and labels <= rows / 5:
+                add(Candidate("extra", name, reads, labels, base=number))
+    for name, whole in ((name, wholes.get(name, "")) for name in lengths):
+        for length in lengths[name]:
+            add(Candidate("prefix", name, {"from": name, "prefix": length}, base=whole))
+    return found

@@ -1,0 +1,92 @@
+"""The search for prefixes and crosses whose out-of-fold gain is more than noise."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from math import comb
+
+from sqlcat import progress
+from sqlcat.analysis.suggest.candidates import Candidate
+from sqlcat.analysis.suggest.trials import NO_GAIN, Columns, Gain, Trials
+
+# The chance that noise alone yields any candidate at all.
+_FALSE_ALARM = 0.001
+# Once there is one, the share of those kept that may be noise.
+_FALSE_DISCOVERIES = 0.02
+_BASE_COLUMNS = 24
+
+
+def _beyond_noise(gains: Mapping[Columns, Gain], searches: int) -> list[Columns]:
+    """The candidates to keep, best first: none unless the best passes Bonferroni's test, and then
+    those that pass Benjamini and Hochberg's."""
+    ranked = sorted(gains, key=lambda candidate: gains[candidate].chance)
+    chances = [gains[candidate].chance * len(ranked) * searches for candidate in ranked]
+    if not ranked or chances[0] > _FALSE_ALARM:
+        return []
+    last = max(n for n, chance in enumerate(chances, 1) if chance <= n * _FALSE_DISCOVERIES)
+    return ranked[:last]
+
+
+def search(
+    trials: Trials, candidates: Mapping[str, Candidate], budget: int, searches: int
+) -> tuple[dict[Columns, Gain], set[Columns]]:
+    """The candidates and crosses to keep for one target, and the crosses that were tried.
+
+    `searches` is how many targets share the allowance for noise.
+    """
+
+    def in_role(role: str) -> list[str]:
+        return [name for name, candidate in candidates.items() if candidate.role == role]
+
+    def strongest(names: Sequence[str]) -> list[str]:
+        return sorted(names, key=lambda name: -alone[name,].share)
+
+    progress.report("Trying columns and prefixes")
+    alone = trials.gains({(name,): () for name in candidates})
+    added = trials.gains({(name,): [(candidates[name].base,)] for name in in_role("extra")})
+    extras = {extra: added[extra] for extra in _beyond_noise(added, searches)}
+    prefixes = _prefixes(trials, {n: candidates[n] for n in in_role("prefix")}, alone, searches)
+    labels = [name for name, c in candidates.items() if c.role == "label" or c.few_integers]
+    labels += [name for (name,) in extras if name not in labels]
+    # A cross reads columns, not expressions.
+    columns = strongest([name for name in labels if "sql" not in candidates[name].reads])
+    # Two thirds of the budget go to every pair of as many columns as that allows.
+    while len(columns) > 2 and comb(len(columns), 2) > budget * 2 / 3:
+        columns.pop()
+    crosses = {}
+    if budget and len(columns) > 1:
+        base = strongest([*labels, *in_role("number"), *(name for (name,) in prefixes)])
+        trials.fit_base([(name,) for name in base[:_BASE_COLUMNS]])
+        crosses = _crosses(trials, [name for name in candidates if name in columns], budget)
+    kept = {cross: crosses[cross] for cross in _beyond_noise(crosses, searches)}
+    return extras | prefixes | kept, set(crosses)
+
+
+def _prefixes(
+    trials: Trials, prefixes: Mapping[str, Candidate], alone: Mapping[Columns, Gain], searches: int
+) -> dict[Columns, Gain]:
+    """Each column's strongest prefix, if it beats the whole label or adds to it."""
+    best: dict[str, Columns] = {}
+    signals = _beyond_noise({(name,): alone[name,] for name in prefixes}, searches)
+    for signal in sorted(signals, key=lambda signal: (-alone[signal].share, signal)):
+        best.setdefault(prefixes[signal[0]].column, signal)
+    wholes: dict[Columns, Columns] = {p: (prefixes[p[0]].base,) for p in best.values()}
+    weaker = {p: [w] for p, w in wholes.items() if alone[p].share <= alone.get(w, NO_GAIN).share}
+    adding = _beyond_noise(trials.gains(weaker), searches)
+    return {prefix: alone[prefix] for prefix in wholes if prefix not in weaker or prefix in adding}
+
+
+def _parts(cross: Columns) -> list[Columns]:
+    return [part for size in range(1, len(cross)) for part in combinations(cross, size)]
+
+
+def _crosses(trials: Trials, columns: Sequence[str], budget: int) -> dict[Columns, Gain]:
+    """What each cross adds to the single columns and to its own parts."""
+    progress.report("Trying pairs of columns")
+    pairs = trials.gains({pair: _parts(pair) for pair in combinations(columns, 2)}, over_base=True)
+    promising = sorted(
+        combinations(columns, 3),
+        key=lambda triple: -sum(pairs[pair].z for pair in combinations(triple, 2)),
+    )
+    progress.report("Trying triples of columns")
+    triples: dict[Columns, list[Columns]] = {t: _parts(t) for t in promising[: budget - len(pairs)]}
+    return pairs | trials.gains(triples, over_base=True)

@@ -1,0 +1,1 @@
+"""A profile in words, and as a page of charts."""
