@@ -13,9 +13,7 @@ from sqlcat.sql.reader import TRUTH_WORDS
 
 
 def target_of_labels(column: str, labels: Sequence[Any]) -> TargetColumn:
-    """The reading of a target with these labels. Of two that are not yes and no, the last is 1."""
-    if all(str(label).lower() in TRUTH_WORDS for label in labels):
-        return TargetColumn(column=column)
+    """The reading of a target with these labels. Of two, the last is positive."""
     if len(labels) > 2:
         return TargetColumn(column=column, classes="all")
     return TargetColumn(column=column, positive=labels[-1])
@@ -35,5 +33,7 @@ def read_target(source: Source, target: str | Mapping[str, Any] | TargetColumn) 
             f"the target {quoted(name)} is not numeric, and has more than {limits.CLASSES} labels. "
             "Name its `positive` label (--positive), or cast it to a number in a query."
         )
+    if all(str(row["label"]).lower() in TRUTH_WORDS for row in rows):
+        return TargetColumn(column=name)
     rows.sort(key=lambda row: (-row["count"], row["label"]))
     return target_of_labels(name, [row["label"] for row in rows])

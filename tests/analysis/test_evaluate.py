@@ -199,6 +199,20 @@ def test_a_table_is_sampled_alike_in_any_order(rows, duck):
     assert found[0].notes == ("The rows are a sample of 600.",)
 
 
+def test_a_frame_and_its_file_give_the_same_sample(rows, tmp_path):
+    rows.to_parquet(path := tmp_path / "rows.parquet")
+    options = {"sample": 300, "holdout": 0.5, "models": "linear"}
+    found = sqlcat.evaluate(SHOP, rows, **options)
+    assert found == sqlcat.evaluate(SHOP, path, **options)
+    assert 250 < found.rows < 350
+
+
+def test_the_positive_label_is_named(rows):
+    rows = rows.assign(risk=np.where(rows["amount"] > 1, "bad", "good"))
+    found = sqlcat.evaluate(SHOP, rows, target="risk", models="linear", holdout=0.5)
+    assert str(found).startswith('"risk" ("bad" is positive), 600 rows')
+
+
 def test_names_stay_text(rows):
     found = sqlcat.evaluate({"<script>\x1b[2J": SHOP}, rows, models="linear", holdout=0.5)
     assert "&lt;script&gt;" in found._repr_html_()
