@@ -4,7 +4,7 @@ import re
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import ClassVar
 
 import pyarrow as pa
@@ -26,6 +26,16 @@ _LOST = re.compile(
     r"terminating connection|max retries exceeded|SparkContext.*(stopped|shut down)",
     re.I,
 )
+
+# A query whose second column is the session's time zone, and the statement that sets it.
+_TIME_ZONE = {
+    "duckdb": ("SELECT 1, CURRENT_SETTING('TimeZone')", "SET SESSION TimeZone = {}"),
+    "postgres": ("SELECT 1, CURRENT_SETTING('timezone')", "SET TIME ZONE {}"),
+    "redshift": ("SELECT 1, CURRENT_SETTING('timezone')", "SET TIME ZONE {}"),
+    "spark": ("SELECT 1, CURRENT_TIMEZONE()", "SET TIME ZONE {}"),
+    "databricks": ("SELECT 1, CURRENT_TIMEZONE()", "SET TIME ZONE {}"),
+    "snowflake": ("SHOW PARAMETERS LIKE 'TIMEZONE'", "ALTER SESSION SET TIMEZONE = {}"),
+}
 
 
 def scratch_name() -> str:
@@ -54,12 +64,20 @@ class Engine(ABC):
         """Run a query and return all its rows."""
 
     @abstractmethod
+    def execute(self, statement: str) -> None:
+        """Run a statement that gives no rows."""
+
+    @abstractmethod
     def describe(self, query: str) -> list[tuple[str, ColumnType]]:
         """The names and types of a query's columns, without reading its rows."""
 
     @abstractmethod
     def stage(self, rows: pa.Table) -> Node:
         """Make rows readable until `cleanup` runs, and return them as a FROM item."""
+
+    @abstractmethod
+    def materialize(self, query: str) -> str:
+        """Store a query's rows until `cleanup` runs, and return the name that reads them."""
 
     @abstractmethod
     def create(self, table: str, query: str, replace: bool) -> None:
@@ -69,6 +87,21 @@ class Engine(ABC):
     def snapshot(self) -> Iterator[None]:
         """Within this, all queries see one state of the data, where the engine can promise it."""
         yield
+
+    def use_utc(self) -> None:
+        """Until `cleanup` runs, read a zoned timestamp's date parts as any other session would."""
+        if self.dialect.name not in _TIME_ZONE:
+            return
+        query, statement = _TIME_ZONE[self.dialect.name]
+        before = self.fetch(query).column(1)[0].as_py()
+        if before not in ("UTC", "Etc/UTC"):
+            self.execute(statement.format("'UTC'"))
+            self.cleanup.callback(self.undo, statement.format(self.dialect.string(before)))
+
+    def undo(self, statement: str) -> None:
+        """Run a statement that tidies up. Its failure must not hide the one that came before."""
+        with suppress(SqlcatError):
+            self.execute(statement)
 
     def orders(self, query: str) -> dict[str, tuple[str, ...]]:
         """The labels of each of a query's enum columns, in their declared order."""

@@ -19,11 +19,12 @@ from sqlcat.sql.relation import ColumnType
 from sqlcat.sql.trees import Node
 
 # The limits on a query's size are settings, so sqlcat's own queries lift them.
-_SETTINGS = {
+_SETTINGS: dict[str, Any] = {
     "max_query_size": 1 << 30,
     "max_ast_elements": 5_000_000,
     "max_expanded_ast_elements": 50_000_000,
     "output_format_arrow_string_as_string": 1,
+    "session_timezone": "UTC",  # a date part is the same in every session
 }
 _TYPES = {pa.string(): "_text", pa.float64(): "_double"}
 
@@ -55,7 +56,7 @@ class ClickHouse(Warehouse):
 
     @property
     def most_query_bytes(self) -> int | None:
-        return _SETTINGS["max_query_size"]
+        return int(_SETTINGS["max_query_size"])
 
     def _send(self, statement: str, form: str | None = None) -> bytes:
         sent: bytes = self.client.raw_query(statement, settings=_SETTINGS, fmt=form)
@@ -135,12 +136,12 @@ class Chdb(ClickHouse):
 
     @contextmanager
     def _lifted(self) -> Iterator[None]:
-        current = ", ".join(f"getSetting('{name}')" for name in _SETTINGS)
+        current = ", ".join(f"toString(getSetting('{name}'))" for name in _SETTINGS)
         before = json.loads(self.client.query(f"SELECT {current}", "JSONCompactEachRow").bytes())
 
         def apply(values: Any) -> None:
             pairs = zip(_SETTINGS, values, strict=True)
-            self.client.query("SET " + ", ".join(f"{name} = {int(v)}" for name, v in pairs))
+            self.client.query("SET " + ", ".join(f"{name} = '{v}'" for name, v in pairs))
 
         apply(_SETTINGS.values())
         try:

@@ -33,6 +33,9 @@ def connect(db: object, dialect: str | None, write: bool, cleanup: ExitStack) ->
     engine = _engine(db, wanted, write, cleanup)
     if wanted not in (None, engine.dialect.name):
         raise SqlcatError(f"the source is on {engine.dialect.name}, not {wanted}.")
+    # A dbt adapter only reads, so its session's settings are those of the project's models.
+    if db is not None and (engine.in_process or not isinstance(db, Connector)):
+        engine.use_utc()
     return engine
 
 

@@ -14,10 +14,12 @@ import duckdb
 import pyarrow as pa
 
 from sqlcat import progress
+from sqlcat.engines import catalog
 from sqlcat.engines.base import Engine, scratch_name
 from sqlcat.engines.results import column_type
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.sql.dialects import DUCKDB
+from sqlcat.sql.expressions import parse_table
 from sqlcat.sql.lookups import LookupTable
 from sqlcat.sql.query import table
 from sqlcat.sql.relation import ColumnType
@@ -173,7 +175,7 @@ class DuckDB(Engine):
         # So that a UUID, say, reaches the writer as one.
         setting = "arrow_lossless_conversion"
         before = self._value(f"CURRENT_SETTING('{setting}')")
-        self._undo(f"SET SESSION {setting} = {before}")
+        self.cleanup.callback(self.undo, f"SET SESSION {setting} = {before}")
         self.execute(f"SET SESSION {setting} = true")
         rows = self._interruptible(lambda: self.connection.sql(query).to_arrow_reader(_ROW_GROUP))
 
@@ -198,13 +200,18 @@ class DuckDB(Engine):
         types = self._types(query)
         return {name: tuple(kind.children[0][1]) for name, kind in types if kind.id == "enum"}
 
-    def _undo(self, statement: str) -> None:
-        def undo() -> None:
-            # In a transaction that has failed, the user's rollback removes it.
-            with suppress(duckdb.Error):
+    def undo(self, statement: str) -> None:
+        with suppress(duckdb.Error):
+            try:
                 self.connection.execute(statement)
-
-        self.cleanup.callback(undo)
+            except duckdb.TransactionException:
+                # The user's transaction has failed and runs nothing, yet a setting outlives its
+                # rollback. So step out of it, and leave another that has failed in its place.
+                self.connection.execute("ROLLBACK")
+                try:
+                    self.connection.execute(statement)
+                finally:
+                    self.connection.execute("BEGIN; SELECT error('an earlier query failed')")
 
     def stage(self, rows: pa.Table | pa.RecordBatchReader) -> Node:
         name = scratch_name()
@@ -220,7 +227,7 @@ class DuckDB(Engine):
     def materialize(self, query: str) -> str:
         """Store a query's rows, in order, in a temporary table."""
         name = scratch_name()
-        self._undo(f"DROP TABLE IF EXISTS {name}")
+        self.cleanup.callback(self.undo, f"DROP TABLE IF EXISTS {name}")
         self.execute(f"CREATE TEMPORARY TABLE {name} AS {query}")
         return name
 
@@ -228,8 +235,17 @@ class DuckDB(Engine):
         return None if lookup.rows is None else self.stage(lookup.rows)
 
     def create(self, table: str, query: str, replace: bool) -> None:
+        old = catalog.look_up(self, parse_table(table, "duckdb")) if replace else None
+        name = old.table.sql("duckdb") if old else table
+        if old and (carried := catalog.attachments(self, old)):
+            draft = self.materialize(query)
+            if not catalog.same_columns(self, old.table, parse_table(draft, "duckdb")):
+                raise catalog.would_lose(table, carried)
+            with self.snapshot():
+                self.execute(f"DELETE FROM {name}; INSERT INTO {name} FROM {draft}")
+            return
         with self.creating(table, replace):
-            self.execute(f"CREATE {'OR REPLACE ' if replace else ''}TABLE {table} AS {query}")
+            self.execute(f"CREATE {'OR REPLACE ' if replace else ''}TABLE {name} AS {query}")
 
     def reason(self, error: BaseException) -> str:
         return super().reason(error).partition("\n\tCandidate functions")[0]

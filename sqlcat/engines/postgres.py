@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from sqlcat.engines.base import scratch_name
 from sqlcat.engines.dbapi import DbApi
+from sqlcat.engines.results import column_types, fields_of
 from sqlcat.engines.urls import Url, driver
 from sqlcat.engines.warehouse import BATCH_ROWS, as_text
 from sqlcat.errors import SqlcatError
@@ -17,17 +18,21 @@ from sqlcat.sql.trees import Node
 
 _SETTINGS = {
     "extra_float_digits": "3",  # doubles come back exact
-    "datestyle": "ISO",  # a date's label is its text
+    "datestyle": "ISO",  # a label is a value's text, whatever the session's style
     "standard_conforming_strings": "on",
-    "timezone": "UTC",  # and a date part is the same in every session
+    "bytea_output": "hex",
+    "intervalstyle": "postgres",
+    "timezone": "UTC",  # a date part is the same in every session
     "jit": "off",  # compiling a wide query takes longer than running it
     "cursor_tuple_fraction": "1",
 }
+_TIME, _INTERVAL = 1083, 1186  # the types' numbers
 _ARRAYS = {pa.string(): "TEXT", pa.float64(): "DOUBLE PRECISION"}
 
 
 class Postgres(DbApi):
     most_inline_rows = 1_000
+    _has_other_types = False  # in any source, each of which is described before it is read
 
     def __init__(self, connection: Any, cleanup: ExitStack) -> None:
         super().__init__(connection, DIALECTS["postgres"], cleanup)
@@ -95,8 +100,39 @@ class Postgres(DbApi):
             raise
         self._end(own, keep)
 
+    def use_utc(self) -> None:
+        """Each transaction does this for itself."""
+
+    def _description(self, query: str) -> list[Any]:
+        with self._transaction(), self.cursor(f"SELECT * FROM (\n{query}\n) AS q LIMIT 0") as empty:
+            return list(empty.description)
+
+    def describe(self, query: str) -> list[tuple[str, ColumnType]]:
+        columns = column_types(fields_of(self._description(query), "postgres"))
+        self._has_other_types |= any(kind == "other" for _, kind in columns)
+        return columns
+
+    def _as_labelled(self, query: str, streaming: bool) -> str:
+        """Cast PostgreSQL's own types to text, as labels are, so that exported rows match a fit.
+
+        A driver spells them otherwise: `char` with its padding, and `inet` without its mask.
+        """
+        description, columns = self._description(query), []
+        native = (_TIME,) if streaming else (_TIME, _INTERVAL)
+        for field, (_, oid, *_) in zip(
+            fields_of(description, "postgres"), description, strict=True
+        ):
+            name = self.dialect.quote(field.name)
+            cast = field.type == "other" and oid not in native
+            columns.append(f"CAST({name} AS TEXT) AS {name}" if cast else name)
+        if not any(column.startswith("CAST") for column in columns):
+            return query
+        return f"SELECT {', '.join(columns)} FROM (\n{query}\n) AS exported"
+
     def batches(self, query: str, streaming: bool) -> Iterator[pa.Table]:
         with self._transaction():
+            if self._has_other_types:
+                query = self._as_labelled(query, streaming)
             if not streaming:  # a cursor would rule out a parallel plan
                 yield from super().batches(query, streaming)
                 return
@@ -107,13 +143,18 @@ class Postgres(DbApi):
                 rows = batch.num_rows
                 yield batch
 
-    def describe(self, query: str) -> list[tuple[str, ColumnType]]:
-        with self._transaction():
-            return super().describe(query)
+    def materialize(self, query: str) -> str:
+        with self._transaction(keep=True):
+            name = super().materialize(query)
+            self.execute(f"ANALYZE {name}")
+        return name
+
+    def undo(self, statement: str) -> None:
+        with suppress(SqlcatError), self._transaction(keep=True):
+            self.execute(statement)
 
     def orders(self, query: str) -> dict[str, tuple[str, ...]]:
-        with self._transaction(), self.cursor(f"SELECT * FROM (\n{query}\n) AS q LIMIT 0") as empty:
-            types = {column[0]: column[1] for column in empty.description}
+        types = {column[0]: column[1] for column in self._description(query)}
         enums = self.fetch(
             "SELECT CAST(enumtypid AS BIGINT) AS type, "
             "ARRAY_AGG(CAST(enumlabel AS TEXT) ORDER BY enumsortorder) AS labels FROM pg_enum "

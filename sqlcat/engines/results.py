@@ -24,6 +24,7 @@ _FAMILIES: list[tuple[str, ColumnType, pa.DataType | None]] = [
     (r"date(32|64)?(\[\w+\])?", "date", pa.date32()),
     (r"timestamp(_?l?tz|.* with time zone)", "timestamp", pa.timestamp("us", "UTC")),
     (r"(timestamp|datetime).*", "timestamp", pa.timestamp("us")),
+    (r"time", "other", pa.time64("us")),
     (r"bytea|bytes|blob|(var)?binary", "other", pa.binary()),
     # Padded text is `other`, so that it is cast before it is compared.
     (r"(char|bpchar|fixedstring|enum|uuid|json|variant).*", "other", pa.string()),
@@ -35,7 +36,9 @@ _OIDS = {
     16: "boolean", 17: "bytea", 19: "name", 20: "bigint", 21: "smallint", 23: "integer",
     25: "text", 114: "json", 700: "real", 701: "double", 1042: "bpchar", 1043: "varchar",
     1082: "date", 1114: "timestamp", 1184: "timestamptz", 1700: "numeric", 2950: "uuid",
-    3802: "json", **dict.fromkeys([1000, 1005, 1007, 1009, 1015, 1016, 1021, 1022, 1231], "array"),
+    3802: "json", 1083: "time",
+    **dict.fromkeys([1000, 1005, 1007, 1009, 1015, 1016, 1021, 1022, 1231], "array"),
+    **dict.fromkeys([1014, 1115, 1182, 1185, 2951], "array"),
 }  # fmt: skip
 _SNOWFLAKE_CODES = {
     0: "numeric", 1: "double", 2: "text", 3: "date", 4: "timestamp", 5: "variant",

@@ -52,6 +52,14 @@ class Spark(Warehouse):
         with self.explaining(Exception):
             return column_types(fields_of(self.session.sql(query).dtypes, self.dialect.name))
 
+    def plan(self, query: str) -> str:
+        with self.explaining(Exception):
+            return str(self.session.sql(f"EXPLAIN FORMATTED {query}").first()[0])
+
+    def materialize(self, query: str) -> str:
+        with self.explaining(Exception):
+            return self.view(self.session.sql(query).localCheckpoint())
+
     def view(self, frame: Any) -> str:
         """Name a DataFrame until `cleanup` runs."""
         name = scratch_name()

@@ -3,13 +3,14 @@
 import tempfile
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from itertools import chain
 from typing import Any, ClassVar
 
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlcat.engines import catalog
 from sqlcat.engines.base import Engine, scratch_name, table_exists
 from sqlcat.errors import SqlcatError
 from sqlcat.sql.expressions import parse_table, verbatim
@@ -36,10 +37,6 @@ class Warehouse(Engine):
         super().__init__(cleanup)
         self._carried = 0  # bytes of mappings in the query that is being built
         self._spellings: dict[str, str] = {}  # of the last query's columns, by their folded names
-
-    @abstractmethod
-    def execute(self, statement: str) -> None:
-        """Run a statement that gives no rows."""
 
     @abstractmethod
     def batches(self, query: str, streaming: bool) -> Iterator[pa.Table]:
@@ -117,10 +114,9 @@ class Warehouse(Engine):
         yield from self._pieces(rows.slice(rows.num_rows // 2))
 
     def scratch_table(self, rows: pa.Table) -> Node:
-        name, pieces = scratch_name(), self._pieces(rows)
-        self.cleanup.callback(self._discard, name)
+        pieces = self._pieces(rows)
         try:
-            self.execute(self.dialect.scratch_table.format(name, next(pieces)))
+            name = self.materialize(next(pieces))
             for piece in pieces:
                 self.execute(f"INSERT INTO {name} {piece}")
         except SqlcatError as error:
@@ -131,27 +127,53 @@ class Warehouse(Engine):
             ) from None
         return verbatim(name)
 
+    def materialize(self, query: str) -> str:
+        name = scratch_name()
+        self.cleanup.callback(self._discard, name)
+        self.execute(self.dialect.scratch_table.format(name, query))
+        return name
+
     def _discard(self, table: str) -> None:
-        with suppress(SqlcatError):
-            self.execute(f"DROP TABLE IF EXISTS {table}")
+        self.undo(f"DROP TABLE IF EXISTS {table}")
 
     def create(self, table: str, query: str, replace: bool) -> None:
+        dialect = self.dialect
+        old = catalog.look_up(self, parse_table(table, dialect.name)) if replace else None
+        if old and dialect.replaces == "in_transaction":
+            self._replace_through_draft(table, old, query)
+            return
+        if old and (carried := catalog.attachments(self, old)):
+            raise catalog.would_lose(table, carried)
         with self.creating(table, replace):
-            if self.dialect.replaces == "by_renaming":
+            if dialect.replaces == "by_renaming":
                 self._create_by_renaming(table, query, replace)
-            elif replace and self.dialect.replaces == "in_transaction":
-                draft = self._beside(table)
-                self.execute(f"CREATE TABLE {draft} AS {query}")
-                try:
-                    self.execute(f"DROP TABLE IF EXISTS {table}")
-                except SqlcatError:
-                    self._discard(draft)
-                    raise
-                bare = parse_table(table, self.dialect.name).this.sql(self.dialect.name)
-                self.execute(f"ALTER TABLE {draft} RENAME TO {bare}")
+            elif replace and dialect.replaces == "at_once":
+                options = " COPY GRANTS" if dialect.name == "snowflake" else dialect.table_options
+                self.execute(f"CREATE OR REPLACE TABLE {table}{options} AS {query}")
             else:
-                how = "CREATE OR REPLACE" if replace else "CREATE"
-                self.execute(f"{how} TABLE {table}{self.dialect.table_options} AS {query}")
+                self.execute(f"CREATE TABLE {table}{dialect.table_options} AS {query}")
+
+    def _replace_through_draft(self, table: str, old: catalog.Entry, query: str) -> None:
+        """Put a new table in the old one's place, or new rows in it if it carries more."""
+        dialect = self.dialect.name
+        name = old.table.sql(dialect)
+        draft = self._beside(name)
+        self.execute(f"CREATE TABLE {draft} AS {query}")
+        try:
+            new = parse_table(draft, dialect)
+            carried = catalog.attachments(self, old, new)
+            if not carried:
+                self.execute(f"DROP TABLE {name}")
+            elif "child tables" not in carried and catalog.same_columns(self, old.table, new):
+                # One message is one transaction, even with autocommit.
+                self.execute(f"TRUNCATE {name}; INSERT INTO {name} SELECT * FROM {draft}")
+            else:
+                raise catalog.would_lose(table, carried)
+        except SqlcatError:
+            self._discard(draft)
+            raise
+        rename = f"ALTER TABLE {draft} RENAME TO {old.table.this.sql(dialect)}"
+        self.execute(f"DROP TABLE {draft}" if carried else rename)
 
     def _beside(self, table: str) -> str:
         """A new name in the table's schema."""

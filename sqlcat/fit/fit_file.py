@@ -43,6 +43,7 @@ class _Source(_Part):
     rows: int
     column_types: dict[str, ColumnType]
     expression_types: dict[str, ColumnType]
+    time_zones: dict[str, Annotated[str, Field(pattern=r"^([+-]\d\d:?\d\d|\w[\w/+-]*)$")]] = {}
 
 
 class _Mapping(_Part):
@@ -144,6 +145,7 @@ def dumps(encoding: Encoding, origin: Origin, folder: Path) -> str:
             "rows": learned.rows,
             "column_types": learned.columns,
             "expression_types": learned.expressions,
+            **({"time_zones": learned.zones} if learned.zones else {}),
         },
         "classes": learned.setting.classes,
         "folds": learned.folds,
@@ -228,6 +230,7 @@ def _read(file: _File, folder: Path) -> tuple[Encoding, Origin]:
             for u in mapped
         },
         source.rows,
+        source.time_zones,
     )
     columns = generated_columns(units, learned)
     _require([c.feature for c in columns] == [o.feature for o in file.outputs], _WRONG_OUTPUTS)

@@ -16,7 +16,7 @@ from sqlcat.io.disk import FilePath
 from sqlcat.io.outputs import write_file, writer_options, writes_text
 from sqlcat.io.paths import spare_inputs
 from sqlcat.io.read_options import ReadOptions
-from sqlcat.io.sources import Source
+from sqlcat.io.sources import Source, spare_source
 from sqlcat.sql import keep
 from sqlcat.sql.apply import Builder, encode_query
 from sqlcat.sql.encoding import Encoding, Request, Style
@@ -121,6 +121,7 @@ class Run:
     def write(self, path: FilePath | None, into: str | None, overwrite: bool) -> None:
         engine = self.source.engine
         if into is not None:
+            spare_source(self.source, into)
             name = parse_table(into, engine.dialect.name).sql(engine.dialect.name, comments=False)
             engine.create(name, engine.text(self._query("typed")), overwrite)
             return

@@ -206,6 +206,7 @@ def survey(options: Options, source: Source) -> Survey:
     relation = source.relation
     assert relation.columns is not None
     learned = Learned(setting_of(options), dict(relation.columns), dict(relation.expressions))
+    learned = replace(learned, zones=dict(relation.zones))
     reader = Reader(options, relation, learned)
     for key in options.key:
         relation.resolve(key, "`key`")

@@ -6,8 +6,10 @@ import numbers
 import sys
 import uuid
 from collections import Counter
-from collections.abc import Collection, Sequence
-from pathlib import PurePath
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import pyarrow as pa
@@ -93,12 +95,10 @@ def _from_pandas(series: "pd.Series[Any]") -> pa.Array | pa.ChunkedArray:
         indices = pa.array(codes, mask=codes < 0)
         return pa.DictionaryArray.from_arrays(indices, labels, ordered=series.cat.ordered)
     if kind not in ("period", "interval"):
-        try:
+        with suppress(pa.ArrowException, OverflowError, TypeError):
             array = pa.array(series, from_pandas=True)
             if kind not in ("mixed", "mixed-integer") or pa.types.is_nested(array.type):
                 return array
-        except (pa.ArrowException, OverflowError, TypeError):
-            pass
     return pa.array(series.astype(object).map(text, na_action="ignore"), from_pandas=True)
 
 
@@ -121,19 +121,39 @@ def _for_duckdb(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(kind).cast(pa.float32()) if pa.types.is_float16(kind) else column
 
 
-def declared_order(column: pa.ChunkedArray) -> tuple[str | int, ...] | None:
-    """The labels of an ordered dictionary, in its order."""
-    if not (pa.types.is_dictionary(column.type) and column.type.ordered):
-        return None
-    values = (value for chunk in column.chunks for value in chunk.dictionary.to_pylist())
-    labels = (as_label(v if isinstance(v, numbers.Real | None) else str(v)) for v in values)
-    return tuple(label for label in dict.fromkeys(labels) if label is not None)
+def _is_ordered(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_dictionary(kind) and kind.ordered)
 
 
-def time_zone(kind: pa.DataType) -> str | None:
-    """The zone of a timestamp column, if its clock is not UTC."""
-    zone: str | None = getattr(getattr(kind, "value_type", kind), "tz", None)
-    return None if zone == "UTC" else zone
+def _orders(columns: Mapping[str, pa.ChunkedArray]) -> dict[str, tuple[str | int, ...]]:
+    """The labels of each ordered dictionary, in its order."""
+    orders = {}
+    for name, column in columns.items():
+        if _is_ordered(column.type):
+            values = (value for chunk in column.chunks for value in chunk.dictionary.to_pylist())
+            labels = (as_label(v if isinstance(v, numbers.Real | None) else str(v)) for v in values)
+            orders[name] = tuple(label for label in dict.fromkeys(labels) if label is not None)
+    return orders
+
+
+def _zones(types: Mapping[str, pa.DataType]) -> dict[str, str]:
+    """The zone of each timestamp column whose clock is not UTC."""
+    values = {n: t.value_type if pa.types.is_dictionary(t) else t for n, t in types.items()}
+    return {name: t.tz for name, t in values.items() if getattr(t, "tz", None) not in (None, "UTC")}
+
+
+def with_parquet_declarations(relation: Relation, path: Path) -> Relation:
+    """Add the orders and zones that a frame keeps when it is saved as Parquet."""
+    from pyarrow.parquet import ParquetFile
+
+    # DuckDB has read the file, and one that Arrow cannot read was not written from a frame.
+    with suppress(pa.ArrowException, OSError), ParquetFile(path) as file:
+        types = {field.name: field.type for field in file.schema_arrow}
+        ordered = [name for name, kind in types.items() if _is_ordered(kind)]
+        rows = file.read_row_groups(range(min(1, file.num_row_groups)), ordered)
+        orders = _orders({name: rows[name] for name in ordered})
+        return replace(relation, orders=orders, zones=_zones(types))
+    return relation
 
 
 def frame_relation(engine: DuckDB, frame: Frame, wanted: Collection[str] | None) -> Relation:
@@ -146,15 +166,11 @@ def frame_relation(engine: DuckDB, frame: Frame, wanted: Collection[str] | None)
     else:
         types = [_NUMPY_KINDS.get(dtype.kind, "other") for dtype in frame.dtypes]
     columns = dict(zip(names, types, strict=True))
-    arrays, aliases, orders, zones = {}, {}, {}, {}
+    arrays, aliases, read = {}, {}, {}
     for index, name in enumerate(names):
         if wanted is not None and name.casefold() not in wanted:
             continue
-        column = _column(frame, index)
-        if order := declared_order(column):
-            orders[name] = order
-        if zone := time_zone(column.type):
-            zones[name] = zone
+        read[name] = column = _column(frame, index)
         aliases[name] = f"c{index}"  # DuckDB would take `a` and `A` for one column
         arrays[aliases[name]] = column = _for_duckdb(column)
         columns[name] = arrow_column_type(column.type)
@@ -164,8 +180,8 @@ def frame_relation(engine: DuckDB, frame: Frame, wanted: Collection[str] | None)
         engine.stage(rows),
         columns,
         aliases=aliases,
-        orders=orders,
-        zones=zones,
+        orders=_orders(read),
+        zones=_zones({name: column.type for name, column in read.items()}),
         position="row_position",
         collated=False,
         rows=len(frame),

@@ -115,6 +115,7 @@ class Learned:
     modes: dict[str, Labels] = field(default_factory=dict)
     mappings: dict[str, Mapping] = field(default_factory=dict)
     rows: int = 0
+    zones: dict[str, str] = field(default_factory=dict)  # on whose clocks expressions read columns
 
     @cached_property
     def names(self) -> Columns:

@@ -16,6 +16,7 @@ from sqlcat.sql.query import over
 from sqlcat.sql.relation import GAPS, ColumnType, Relation, Typed
 from sqlcat.sql.trees import Node, case, cast, literal, sql
 from sqlcat.sql.units import Unit
+from sqlcat.sql.wall_clock import wall_clock
 
 TRUTH_WORDS = {"yes": 1, "true": 1, "1": 1, "no": 0, "false": 0, "0": 0}
 _ZONED = ".*:[0-9.]+ ?(Z|[-+][0-9:]+)"
@@ -39,6 +40,8 @@ class Reader:
 
         def read(name: str) -> Typed:
             cell, learned = self.cell(name, role), self._learned_type(name)
+            if zone := self.learned.zones.get(self.learned.names.find(name) or name):
+                return wall_clock(cell, zone)
             if cell.type == "unknown":
                 return Typed(cell.node, learned)
             return _as_learned(cell, learned, exactly, f"{role}, in column {quoted(name)},")

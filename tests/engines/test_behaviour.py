@@ -85,10 +85,8 @@ def test_into_replaces_only_when_asked_and_only_on_success(site):
     kept = site.frame("SELECT * FROM encoded")
     assert kept["order_ordinal"].tolist() == fit.transform(TRAIN)["order_ordinal"].tolist()
 
-    # The new table may be made from the one that it replaces.
-    counted = spec_of({"order_ordinal": "count"})
-    counted.fit_write("encoded", into="encoded", replace=True, **site.at)
-    assert site.frame("SELECT * FROM encoded")["order_ordinal_count"].tolist() == [30] * 60
+    spec_of({"order": "count"}).fit_write("train", into="encoded", replace=True, **site.at)
+    assert site.frame("SELECT * FROM encoded")["order_count"].tolist() == [30] * 60
     assert site.tables() == before | {"encoded"}
     site.rows("DROP TABLE encoded")
 

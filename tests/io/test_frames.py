@@ -27,11 +27,13 @@ def orders(source):
         return opened.relation.orders
 
 
-def test_ordered_columns_declare_their_order():
+def test_ordered_columns_declare_their_order(tmp_path):
     ordered = pd.Categorical(["high", "low"], SIZES, ordered=True)
     frame = pd.DataFrame({"size": ordered, "loose": ordered.as_unordered()})
     enum = pl.DataFrame({"size": ["high", "low"]}, {"size": pl.Enum(SIZES)})
-    for source in (frame, pa.table(frame), enum, enum.lazy()):
+    frame.to_parquet(tmp_path / "pandas.parquet")
+    enum.write_parquet(tmp_path / "polars.parquet")
+    for source in (frame, pa.table(frame), enum, enum.lazy(), *tmp_path.iterdir()):
         assert orders(source) == {"size": SIZES}
     numbers = pd.Categorical([1.0, 20.0], [20.0, 1.0], ordered=True)
     frame = pd.DataFrame({"bin": pd.cut([1, 11], [0, 5, 10, 20]), "number": numbers})
@@ -118,6 +120,33 @@ def test_half_floats_are_labels_and_numbers(make):
     result = spec.fit_transform(frame)
     assert result["c_count"].tolist() == [2, 1, 2]
     assert result["twice_ordinal"].tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "+05:30", "-03:30"])
+def test_expressions_see_a_columns_own_clock(zone):
+    at = pd.to_datetime(["2024-01-01 00:30", "2024-07-07 23:45"]).tz_localize(zone)
+    frame = pd.DataFrame({"ts": at})
+    clock = {"sql": "dayname(ts) || strftime(ts, ' %H:%M')", "encode": "category"}
+    result = spec_of({"clock": clock}, keep="all").fit_transform(frame)
+    assert result.iloc[:, 1].tolist() == ["Monday 00:30", "Sunday 23:45"]
+    pd.testing.assert_series_equal(result["ts"], frame["ts"])
+
+
+def test_a_fit_reads_every_container_on_the_clock_of_its_training_rows(tmp_path):
+    frame = pd.DataFrame({"ts": pd.to_datetime(["2024-01-01 00:30"]).tz_localize("Europe/Berlin")})
+    spec = spec_of({"day": {"sql": "dayname(ts)", "encode": "category"}}, keep="all")
+    frame.to_parquet(tmp_path / "own.parquet")
+    frame.to_csv(tmp_path / "own.csv", index=False)
+    spec.fit(tmp_path / "own.parquet").save(tmp_path / "fit.json")
+    fit = sqlcat.Fit.load(tmp_path / "fit.json")
+    spec_of({"n": {"sql": "1", "encode": "count"}}).fit_write(frame, tmp_path / "utc.parquet")
+    clocks = [frame["ts"].dt.tz_convert("Asia/Tokyo"), frame["ts"].dt.tz_localize(None)]
+    others = [pd.DataFrame({"ts": ts}) for clock in clocks for ts in (clock, clock.astype(str))]
+    files = [tmp_path / name for name in ("own.csv", "own.parquet", "utc.parquet")]
+    for source in (frame, *others, *files):
+        assert fit.transform(source).iloc[:, -1].tolist() == ["Monday"]
+    with pytest.raises(sqlcat.SqlcatError, match="typeof"):
+        fit.sql("events", dialect="postgres")
 
 
 def test_time_sees_the_instant_when_the_clock_goes_back():
