@@ -116,7 +116,11 @@ class Run:
             generated = gather(encoding, source, self.training, query)
         else:
             generated = query(encoding)
-        return frames.beside(source.frame, kept, generated)
+        numeric = [
+            n for n, kind in encoding.learned.columns.items() if kind in ("integer", "float")
+        ]
+        result: pd.DataFrame = frames.beside(source.frame, kept, generated, numeric=numeric)
+        return result
 
     def write(self, path: FilePath | None, into: str | None, overwrite: bool) -> None:
         engine = self.source.engine

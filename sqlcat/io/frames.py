@@ -89,7 +89,7 @@ def _from_pandas(series: "pd.Series[Any]") -> pa.Array | pa.ChunkedArray:
 
     kind = infer_dtype(series)
     if kind == "categorical" and series.dtype == "category":
-        codes = series.array.codes  # type: ignore[attr-defined]
+        codes = series.array.codes
         labels = _from_pandas(series.cat.categories.to_series(name=series.name))
         labels = labels.combine_chunks() if isinstance(labels, pa.ChunkedArray) else labels
         indices = pa.array(codes, mask=codes < 0)
@@ -191,8 +191,13 @@ def frame_relation(engine: DuckDB, frame: Frame, wanted: Collection[str] | None)
 
 def to_pandas(rows: pa.Table) -> "pd.DataFrame":
     """Arrow rows as a pandas frame, with one block of memory for the columns of each type."""
+    import numpy as np
     import pandas as pd
 
+    if len(rows) and set(rows.schema.types) == {pa.int8()}:  # flags, of which there may be hundreds
+        with suppress(pa.ArrowTypeError):  # some are NULL
+            blocks = [batch.to_tensor(row_major=False).to_numpy() for batch in rows.to_batches()]
+            return pd.DataFrame(np.concatenate(blocks), columns=rows.column_names, copy=False)
     frame: pd.DataFrame = rows.to_pandas(ignore_metadata=True, use_threads=len(rows) > 10_000)
     # NumPy has no NULL for integers, and a float would round the large ones.
     for index, column in enumerate(rows.columns):

@@ -5,7 +5,7 @@ from sqlcat.sql.expressions import bind_expression
 from sqlcat.sql.labels import without_gaps
 from sqlcat.sql.relation import Typed
 
-_IS_INSTANT = "typeof(ts) = 'TIMESTAMP WITH TIME ZONE'"
+_IS_INSTANT = "regexp_matches(typeof(ts), 'TIME ZONE|TZ')"
 _HAS_OFFSET = "regexp_matches(ts, ':[0-9.]+ ?(Z|[-+][0-9:]+)$')"
 
 

@@ -90,6 +90,19 @@ def test_a_kept_number_that_is_none_stays_a_number(make, output):
     assert pa.table(result).schema.types[:2] == [pa.float64(), pa.null()]
 
 
+def test_one_row_with_none_keeps_the_type_of_a_number_that_was_trained_on():
+    fit = spec_of({"c": "count"}).fit(pd.DataFrame({"c": ["a"], "age": [30]}))
+    assert fit.transform(pd.DataFrame([{"c": "a", "age": None}]))["age"].dtype == "float64"
+
+
+def test_flags_become_a_frame_that_can_be_changed():
+    flags = frames.to_pandas(pa.concat_tables([FLAG, FLAG]))
+    flags.iloc[0, 0] = 0
+    pd.testing.assert_frame_equal(flags, pd.DataFrame({"flag": [0, 0, 1, 0]}, dtype="int8"))
+    assert frames.to_pandas(FLAG[:0]).shape == (0, 1)
+    assert frames.to_pandas(FLAG.take(pa.array([0, None])))["flag"].dtype == "Int8"
+
+
 def test_an_output_that_cannot_be_made_is_refused(monkeypatch):
     with pytest.raises(sqlcat.SqlcatError, match=r'"pandas".*not "numpy"'):
         frames.as_output(FLAG, "numpy")
@@ -123,8 +136,9 @@ def test_half_floats_are_labels_and_numbers(make):
 
 
 @pytest.mark.parametrize("zone", ["Europe/Berlin", "+05:30", "-03:30"])
-def test_expressions_see_a_columns_own_clock(zone):
-    at = pd.to_datetime(["2024-01-01 00:30", "2024-07-07 23:45"]).tz_localize(zone)
+@pytest.mark.parametrize("unit", ["s", "us", "ns"])
+def test_expressions_see_a_columns_own_clock(zone, unit):
+    at = pd.to_datetime(["2024-01-01 00:30", "2024-07-07 23:45"]).tz_localize(zone).as_unit(unit)
     frame = pd.DataFrame({"ts": at})
     clock = {"sql": "dayname(ts) || strftime(ts, ' %H:%M')", "encode": "category"}
     result = spec_of({"clock": clock}, keep="all").fit_transform(frame)
