@@ -129,7 +129,7 @@ class Entry:
 
 
 def _ask(engine: Engine, template: str, table: exp.Table) -> list[tuple[Any, ...]]:
-    spelled = exp.table_name(table, engine.dialect.name)
+    spelled = ".".join(part.sql(engine.dialect.name, comments=False) for part in table.parts)
     texts = {"name": table.name, "schema": table.db, "catalog": table.catalog, "table": spelled}
     literals = {name: engine.dialect.string(text) for name, text in texts.items()}
     rows = engine.fetch(template.format(sql=spelled, **literals))

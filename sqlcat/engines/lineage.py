@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.scope import traverse_scope
 
 from sqlcat.engines import catalog
 from sqlcat.engines.base import Engine
@@ -26,6 +27,16 @@ _VOLATILE = {
 }
 
 
+def _cte_references(query: Node) -> set[int]:
+    """The ids of the nodes that look like tables and name a CTE."""
+    return {
+        id(table)
+        for scope in traverse_scope(query)
+        for table in scope.tables
+        if not table.db and table.name in scope.cte_sources
+    }
+
+
 def _walk(engine: Engine, query: str) -> Iterator[Node]:
     """Each node of a query and of the views that it reads. Tables come with their full names."""
     pending, seen = [(query, exp.Table())], set()
@@ -33,10 +44,13 @@ def _walk(engine: Engine, query: str) -> Iterator[Node]:
         text, view = pending.pop()
         try:
             tree = sqlglot.parse_one(text, read=engine.dialect.name)
+            body = tree.expression if isinstance(tree, exp.Create) else tree
+            ctes = _cte_references(body) if body else set()
         except (SqlglotError, RecursionError):
             continue
-        body = tree.expression if isinstance(tree, exp.Create) else tree
         for node in body.walk() if body else ():
+            if id(node) in ctes:
+                continue
             if not (isinstance(node, exp.Table) and node.name):
                 yield node
                 continue

@@ -32,7 +32,7 @@ def test_the_source_is_never_replaced(site):
         ("over_view", "raw"),
     ]
     if site.name != "clickhouse":
-        pairs.append(("raw", "RAW"))
+        pairs += [("raw", "RAW"), ("WITH raw AS (SELECT id FROM raw) SELECT * FROM raw", "raw")]
     if site.name == "spark":
         pairs.append((site.handle.table("raw").select("id"), "raw"))
     for source, into in pairs:
@@ -41,6 +41,10 @@ def test_the_source_is_never_replaced(site):
     with pytest.raises(sqlcat.SqlcatError, match=r"(?i)view"):
         COUNT.fit_write("train", into="over_view", replace=True, **site.at)
     assert list(site.rows("SELECT * FROM over_view")) == ["id", "colour_count"]
+
+    namesake = "WITH raw AS (SELECT * FROM train) SELECT * FROM raw"
+    if site.name != "postgres":  # which does not drop a table under a view
+        COUNT.fit_write(namesake, into="raw", replace=True, **site.at)
 
     site.rows(f"CREATE {'DATABASE' if site.name == 'clickhouse' else 'SCHEMA'} elsewhere")
     for _ in range(2):
