@@ -36,7 +36,7 @@ _PRIMITIVES = {
 }
 
 # Primitives for users' expressions, and for reading one type as another.
-FOR_EXPRESSIONS = {
+FOR_EXPRESSIONS: dict[str, str | None] = {
     "_upper": "UPPER({0})",
     "_length": "LENGTH({0})",
     "_substring": "SUBSTR({0}, {1}, {2})",
@@ -44,6 +44,8 @@ FOR_EXPRESSIONS = {
     "_date": "CAST({0} AS DATE)",
     "_timestamp": "CAST({0} AS TIMESTAMP)",
     "_instant": "CAST({0} AS TIMESTAMP WITH TIME ZONE)",  # of ISO text that has an offset
+    "_if_zoned": None,  # {1} if the type of {0} shows its clock in the session's zone, or else {2}
+    "_clock": None,  # the clock in zone {1}. It must compile for a value of any type.
     "_days": "DATEDIFF(day, {0}, {1})",
     "_weekday": "CAST(EXTRACT(ISODOW FROM {0}) AS BIGINT)",  # Monday is 1
 }
@@ -111,6 +113,9 @@ _SPARK = {
     "_instant": "CAST({0} AS TIMESTAMP)",
     "_split_rows": "{0} LATERAL VIEW EXPLODE(SPLIT({1}, '[' || {2} || ']')) pieces AS piece",
     "_require": "CASE WHEN {0} THEN TRUE ELSE RAISE_ERROR({1} || {2}) END",
+    "_if_zoned": "CASE WHEN TYPEOF({0}) = 'timestamp' THEN {1} ELSE {2} END",
+    "_clock": "CONVERT_TIMEZONE('UTC', {1}, CAST('1970-01-01' AS TIMESTAMP_NTZ) + "
+    "UNIX_MICROS(CAST({0} AS TIMESTAMP)) * INTERVAL '0.000001' SECOND)",
     "_days": "DATEDIFF({1}, {0})",
     "_weekday": "(WEEKDAY({0}) + 1)",
 }
@@ -141,6 +146,8 @@ _ALL = [
             "_any_text": "CASE WHEN TYPEOF({0}) ~ 'DOUBLE|FLOAT|DECIMAL.*' THEN "
             "REGEXP_REPLACE(CAST({0} AS VARCHAR), '[.]0+$', '') ELSE CAST({0} AS VARCHAR) END",
             "_flag": "CAST({0} AS TINYINT)",
+            "_if_zoned": "CASE WHEN TYPEOF({0}) = 'TIMESTAMP WITH TIME ZONE' THEN {1} ELSE {2} END",
+            "_clock": "TIMEZONE({1}, TRY_CAST({0} AS TIMESTAMPTZ))",
             "_days": "({1} - {0})",
             "_flag_if": "CAST(({0}) IS TRUE AS TINYINT)",
             "_exact": '({0} COLLATE "C")',
@@ -170,6 +177,9 @@ _ALL = [
             "_upper": '(UPPER({0} COLLATE "und-x-icu") COLLATE "C")',
             "_days": "({1} - {0})",
             "_double": "CAST({0} AS DOUBLE PRECISION)",
+            "_if_zoned": "CASE WHEN PG_TYPEOF({0}) = CAST('timestamptz' AS REGTYPE) "
+            "THEN {1} ELSE {2} END",
+            "_clock": "TIMEZONE({1}, CAST(CAST({0} AS TEXT) AS TIMESTAMPTZ))",
             "_exact": '({0} COLLATE "C")',
             "_text_order": '{0} COLLATE "C"',
             "_any_order": "CASE WHEN CAST(PG_TYPEOF({0}) AS TEXT) ~ '^(.*int|integer|numeric|real|"
@@ -244,6 +254,8 @@ _ALL = [
             "_date": "toDate32({0})",  # DATE and TIMESTAMP start in 1970
             "_timestamp": "toDateTime64({0}, 6)",
             "_instant": "parseDateTime64BestEffort({0}, 6, 'UTC')",
+            "_if_zoned": "if(match(toTypeName({0}), 'DateTime(64[(][0-9][)])?[)]*$'), {1}, {2})",
+            "_clock": "toDateTime64({0}, 6, {1})",
             "_days": "dateDiff('day', {0}, {1})",
             "_weekday": "toDayOfWeek({0})",
             "_contains": "(position({0}, {1}) > 0)",

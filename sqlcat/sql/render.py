@@ -285,6 +285,8 @@ class _Renderer:
             return str(node.args["text"])
         if name == "_own":
             return self.write(node.args["tree"][0])
+        if name == "_if_zoned" and self._dialect.primitives[name] is None:
+            return self.write(arguments[2])
         if name == "_rows":
             return self._rows(node.args["columns"])
         if name == "_foreign":
@@ -313,7 +315,7 @@ class _Renderer:
 
     def _foreign(self, tree: Node, written_in: str, text: str) -> Text:
         """Write a user's expression, translating it if it is in another dialect."""
-        target = self._dialect.name
+        target, outer = self._dialect.name, self._longest
         self._longest = _MOST_GROWTH * max(len(text), 250)
         try:
             if written_in == target or {written_in, target} == {"spark", "databricks"}:
@@ -330,7 +332,7 @@ class _Renderer:
             is_call = isinstance(tree, exp.Func) and not isinstance(tree, exp.Binary)
             return written if is_call or isinstance(tree, exp.Column) else guarded(written)
         finally:
-            self._longest = math.inf
+            self._longest = outer
         raise SqlcatError(
             f"{quoted(text)} cannot be translated from {written_in} to {target}: {problem}. "
             f"Write it for {target}, and put `dialect: {target}` in the spec."

@@ -60,7 +60,7 @@ def translated(tree: Node, written_in: str, target: Dialect) -> Node:
     return _Translator(written_in, target).visit(tree)
 
 
-def _kind(node: Node) -> str:
+def type_of(node: Node) -> str:
     """The type of a value, as far as it is plain to see."""
     if isinstance(node, exp.Anonymous):
         return str(node.args.get("kind", "unknown"))
@@ -69,9 +69,9 @@ def _kind(node: Node) -> str:
     if isinstance(node, exp.Cast):
         return _CASTS.get(node.to.this, "unknown")
     if isinstance(node, exp.Paren | exp.Neg | exp.Abs | exp.Nullif | exp.Coalesce):
-        return _kind(node.this)
+        return type_of(node.this)
     if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Mod):
-        kinds = {_kind(node.this), _kind(node.expression)}
+        kinds = {type_of(node.this), type_of(node.expression)}
         return "float" if "float" in kinds else "integer" if kinds == {"integer"} else "unknown"
     if isinstance(node, exp.Div | exp.Floor | exp.Ceil | exp.Round | exp.Sqrt | exp.Ln | exp.Pow):
         return "float"
@@ -151,15 +151,15 @@ class _Translator:
         return sql(template, **{name: self.visit(node) for name, node in nodes.items()})
 
     def _compared(self, node: Node) -> Node:
-        kinds = {_kind(n) for n in node.iter_expressions() if not isinstance(n, exp.Literal)}
+        kinds = {type_of(n) for n in node.iter_expressions() if not isinstance(n, exp.Literal)}
         ordered = isinstance(node, (*_ORDERINGS, exp.Between))
-        by_text = ordered and any(_kind(n) == "text" for n in node.iter_expressions())
+        by_text = ordered and any(type_of(n) == "text" for n in node.iter_expressions())
 
         def operand(inner: Node) -> Node:
             # Trino alone does not read text as the date that it is compared with.
             if _words(inner) and kinds & {"date", "timestamp"} and self._target.name == "trino":
                 return primitive("_date" if len(inner.this) <= 10 else "_timestamp", inner)
-            if by_text and _kind(inner) == "text" and not isinstance(inner, exp.Literal):
+            if by_text and type_of(inner) == "text" and not isinstance(inner, exp.Literal):
                 return self._fill("_text_order(:x)", x=inner)
             return self.visit(inner)
 
@@ -198,7 +198,7 @@ class _Translator:
         return [self.visit(item) for item in node.expressions]
 
     def _cast(self, node: Node) -> Node | None:
-        to, x = _kind(node), node.this
+        to, x = type_of(node), node.this
         if node.args["to"].expressions:
             return None
         if to in ("date", "timestamp"):
@@ -207,7 +207,7 @@ class _Translator:
             return self._as_text(x)
         if to not in ("integer", "float"):
             return None
-        if _kind(x) == "boolean":
+        if type_of(x) == "boolean":
             number = self._fill("CASE WHEN :x THEN 1 WHEN NOT :x THEN 0 END", x=x)
             return cast(number, "integer" if to == "integer" else "double")
         if to == "float":
@@ -215,11 +215,11 @@ class _Translator:
         # Some engines round a fraction and some cut it off.
         rounded = isinstance(x, exp.Floor | exp.Ceil | exp.Round) and not x.args.get("decimals")
         return (
-            cast(self.visit(x), "integer") if rounded or _kind(x) in ("integer", "text") else None
+            cast(self.visit(x), "integer") if rounded or type_of(x) in ("integer", "text") else None
         )
 
     def _as_text(self, node: Node) -> Node:
-        kind = _kind(node)
+        kind = type_of(node)
         if kind in ("float", "timestamp", "nested"):
             raise Untranslatable(f"a {kind} as text, which each engine spells in its own way,")
         return self.visit(node) if kind == "text" else cast(self.visit(node), "text")
@@ -227,12 +227,12 @@ class _Translator:
     def _numbers(self, node: Node) -> Node | None:
         match node:
             case exp.Add() | exp.Sub():
-                kinds = {_kind(node.this), _kind(node.expression)}
+                kinds = {type_of(node.this), type_of(node.expression)}
                 return None if kinds & {"date", "timestamp"} else self._same(node)
             case exp.Floor() | exp.Ceil() if _uses(node, "this"):
                 return self._same(node)
             case exp.Div() if not node.args.get("typed") or "float" in map(
-                _kind, node.iter_expressions()
+                type_of, node.iter_expressions()
             ):
                 a, b = cast(self.visit(node.this), "double"), self.visit(node.expression)
                 if isinstance(node.expression, exp.Literal) and node.expression.this.strip("0."):
@@ -275,7 +275,7 @@ class _Translator:
         match node:
             case exp.Upper():
                 return self._fill("_upper(REPLACE(:x, '\u00df', '\u1e9e'))", x=x)
-            case exp.Length() if _kind(node.this) != "nested":
+            case exp.Length() if type_of(node.this) != "nested":
                 return self._fill("_length(:x)", x=x)
             case exp.Left() if _count(other):
                 return self._fill("_prefix(:x, :n)", x=x, n=other)
@@ -290,7 +290,7 @@ class _Translator:
                 start, end = self._target.whole_pattern.split("{}")
                 pattern = literal(f"{start or '^'}{_SPACES}|{_SPACES}{end or '$'}")
                 return self._fill("_replace_pattern(:x, :pattern, '')", x=x, pattern=pattern)
-            case exp.Contains() if _words(other) and _kind(node.this) != "nested":
+            case exp.Contains() if _words(other) and type_of(node.this) != "nested":
                 return self._fill("_contains(:x, :y)", x=x, y=other)
             case exp.StartsWith() if _words(other):
                 n = literal(len(node.expression.this))
@@ -312,14 +312,14 @@ class _Translator:
                 template = "SIGN(:x) * FLOOR(ABS(_double(:x)) * :scale + 0.5)"
                 x, scale = self.visit(node.this), 10 ** int(digits.this)
                 whole = sql(template, x=x, scale=scale)
-                if _kind(node.this) == "integer":
+                if type_of(node.this) == "integer":
                     return x
                 return whole if scale == 1 else sql(":x / :scale", x=whole, scale=scale)
-            case exp.IntDiv() if {_kind(node.this), _kind(node.expression)} == {"integer"}:
+            case exp.IntDiv() if {type_of(node.this), type_of(node.expression)} == {"integer"}:
                 a, b = node.this, node.expression
                 return self._fill("_integer((:a - :a % NULLIF(:b, 0)) / NULLIF(:b, 0))", a=a, b=b)
             case exp.Greatest() | exp.Least() if len(node.expressions) == 1:
-                if "text" in map(_kind, node.iter_expressions()):
+                if "text" in map(type_of, node.iter_expressions()):
                     return None
                 template = f"_{node.key}(COALESCE(:a, :b), COALESCE(:b, :a))"  # NULL is skipped
                 return self._fill(template, a=node.this, b=node.expressions[0])

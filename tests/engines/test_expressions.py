@@ -1,11 +1,15 @@
 """A user's expression has DuckDB's values on every engine, or is refused."""
 
-from datetime import datetime
+from contextlib import contextmanager
+from datetime import UTC, datetime
 
+import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import sqlcat
+from sqlcat.sql.dialects import DIALECTS
 from tests.engines.conftest import on
 
 TEXTS = [" Straße\u00a0", "a@b.c@d", "😀Éa", "B", "", "x\n", None]
@@ -96,3 +100,136 @@ def test_a_name_that_spark_would_substitute_is_refused():
     spec = sqlcat.Spec.from_dict({"features": {"${x}": "count"}})
     with pytest.raises(sqlcat.SqlcatError, match="as a variable"):
         spec.sql("train", dialect="spark")
+
+
+def any_of(terms):
+    return " or ".join(f"n = {i}" for i in range(4, terms + 4))
+
+
+@on()
+def test_a_long_flat_condition_runs(site):
+    site.load("samples", ROWS)
+    terms = 2_000 if site.name in ("duckdb", "postgres", "clickhouse") else 150
+    spec = sqlcat.Spec.from_dict(
+        {"keep": ["id"], "where": any_of(terms), "features": {"n": "count"}}
+    )
+    counts = site.frame(spec.sql("samples", dialect=site.dialect))["n_count"]
+    assert counts.tolist() == [0, 0, 1, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_long_flat_condition_is_written_flat(dialect):
+    condition = f"({any_of(2_000)}) and " + " and ".join(["n > 0"] * 150)
+    lines = spec_of(condition).sql("samples", dialect=dialect).splitlines()
+    assert sum(line.lstrip().startswith("OR ") for line in lines) >= 1_999
+    assert max(map(len, lines)) <= 160
+
+
+@pytest.mark.parametrize(
+    "step",
+    ["greatest({}, 1)", "round({})", "1 / ({})", "right({}, 2)", "({}) is distinct from true"],
+)
+def test_a_translation_that_doubles_at_each_level_is_refused(step):
+    nested = "x"
+    for _ in range(30):
+        nested = step.format(nested)
+    spec = spec_of(nested)
+    assert len(spec.sql("samples", dialect="duckdb")) < 100_000
+    for dialect in DIALECTS.keys() - {"duckdb"}:
+        with pytest.raises(sqlcat.SqlcatError, match="repeat their arguments"):
+            spec.sql("samples", dialect=dialect)
+
+
+def as_frame(cursor):
+    names = [column.name for column in cursor.description]
+    return pd.DataFrame(cursor.fetchall(), columns=names).sort_values("id")
+
+
+@contextmanager
+def session_zone(site, zone):
+    """A function that runs SQL in a session with that time zone."""
+    if site.name == "postgres":
+        import psycopg
+
+        with psycopg.connect(site.handle.url, options=f"-c timezone={zone}") as session:
+            yield lambda sql: as_frame(session.execute(sql))
+    elif site.name == "clickhouse":
+        yield lambda sql: site.frame(f"{sql}, session_timezone = '{zone}'")
+    else:
+        site.rows(f"SET TIME ZONE '{zone}'")
+        try:
+            yield site.frame
+        finally:
+            site.rows("SET TIME ZONE 'UTC'")
+
+
+CLOCK_READERS = [
+    *["hour(t)", "dayname(t)", "extract(day from t)", "date_part('year', t)", "t::date"],
+    *["strftime(t, '%d %H')", "(t >= '2024-11-03 06:00:00')::int", "date_diff('day', u, t)"],
+    "hour(coalesce(t, u))",
+]
+
+
+@on("duckdb", "postgres", "spark", "clickhouse")
+def test_date_parts_do_not_follow_the_sessions_zone(site):
+    # New York's clocks show 01:30 at both of the first two.
+    moments = [datetime(2024, 11, 3, 5, 30), datetime(2024, 11, 3, 6, 30), datetime(2025, 1, 1)]
+    zoned = [moment.replace(tzinfo=UTC) for moment in moments]
+    rows = pa.table({"id": range(3), "t": zoned, "u": zoned[::-1]})
+    site.load("moments", rows)
+    source = "moments"
+    if site.name == "clickhouse":  # only a type that names no zone follows the session
+        source = "SELECT id, t::DateTime AS t, u::DateTime AS u FROM moments"
+    spec = spec_of(*CLOCK_READERS)
+    fit = spec.fit(rows)
+    expected = fit.transform(rows)[fit.columns].astype(str).values.tolist()
+    assert [row[0] for row in expected] == ["5", "6", "0"]
+    with session_zone(site, "America/New_York") as run:
+        for model in (fit, spec):
+            found = run(model.sql(source, dialect=site.dialect))
+            assert found[fit.columns].astype(str).values.tolist() == expected
+
+
+@on("duckdb", "postgres")
+def test_other_types_and_named_zones_keep_their_meaning(site):
+    source = """SELECT 1 AS id, TIMESTAMP '2024-03-10 02:30' AS naive, TIME '07:00' AS clock,
+                INTERVAL '30 hours' AS span, TIMESTAMPTZ '2024-01-01 00:30+00' AS zoned"""
+    hours = ["naive", "clock", "span", "zoned AT TIME ZONE 'Asia/Tokyo'"]
+    spec = spec_of(*(f"extract(hour from {x})::int" for x in hours), dialect=site.dialect)
+    with session_zone(site, "America/New_York") as run:
+        found = run(spec.sql(source, dialect=site.dialect))
+    assert found.iloc[0].tolist() == [1, "2", "7", "30", "9"]
+
+
+@on("duckdb", "postgres")
+def test_text_of_unknown_type_can_be_compared_with_dates(site):
+    conditions = ["c = '2024-01-01'", "c > '0000-00-00'", "coalesce(c, '') >= '2024-01-01'"]
+    sql = spec_of(*conditions).sql("SELECT 1 AS id, 'soon'::text AS c", dialect=site.dialect)
+    assert site.rows(sql).iloc[0].tolist() == [1, "false", "true", "true"]
+
+
+@pytest.mark.parametrize("numbers", [[1.0, 2.0, None, 3.0], [1.0, 1.0, None, 1.0]])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"features": {"x": [{"fill": {"value": 0}}, "standardize"]}},
+        {"features": {"x": ["count", "ordinal"]}},
+        {"features": {"c": "target"}, "target": "x"},
+        {"features": {"c": "count"}, "weight": "x"},
+        {"features": {"f": {"sql": "coalesce(x, 9) > 5", "encode": "category"}}},
+        {"features": {"c": "count"}, "where": "x is not null"},
+    ],
+)
+def test_nan_in_parquet_is_null(tmp_path, numbers, options):
+    def outcome(gap):
+        x = [gap if number is None else number for number in numbers]
+        pq.write_table(pa.table({"id": range(4), "c": list("aabb"), "x": x}), path)
+        try:
+            spec = sqlcat.Spec.from_dict({"keep": ["id"], **options})
+            return spec.fit(path).transform(path, training=False).to_csv()
+        except sqlcat.SqlcatError as refusal:
+            assert "weight" in options or "target" in options
+            return str(refusal)
+
+    path = tmp_path / "rows.parquet"
+    assert outcome(float("nan")) == outcome(None)
