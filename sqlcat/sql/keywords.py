@@ -15,6 +15,7 @@ _UNLISTED = {
     "postgres": "current_schema system_user",
     "spark": "anti filter minus semi unknown",
     "clickhouse": "final format global inf infinity interval nan prewhere sample settings top",
+    "trino": "deallocate execute function",
     "bigquery": "graph_table match_recognize pivot unpivot",
     "snowflake": "account asof connect connection current database following gscluster increment "
     "issue match_condition match_recognize minus of organization qualify regexp revoke rlike row "

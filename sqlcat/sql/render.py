@@ -166,8 +166,16 @@ class _Renderer:
     def _cte(self, node: Node) -> Text:
         hints = {True: "MATERIALIZED ", False: "NOT MATERIALIZED ", None: ""}
         hint = hints[node.args.get("materialized")] if self._dialect.stores_ctes else ""
-        start = f"{flat(self.write(node.args['alias']))} AS {hint}("
+        start = f"{self._identifier(node.args['alias'].this)} AS {hint}("
         return enclosed(start, [self.write(node.this)], ")", broken=True)
+
+    def _from(self, node: Node) -> Text:
+        source = node.this
+        plain = type(source) is exp.Table and len(list(source.iter_expressions())) == 1
+        return Group("FROM ", self.write(source.this if plain else source))
+
+    def _coalesce(self, node: Node) -> Text:
+        return enclosed("COALESCE(", [*map(self._bare, [node.this, *node.expressions])], ")")
 
     def _alias(self, node: Node) -> Text:
         return Group(self._bare(node.this), " AS ", self.write(node.args["alias"]))
@@ -344,6 +352,8 @@ _WRITERS: dict[type, _Writer] = {
     exp.Select: _Renderer._query,
     exp.Union: _Renderer._query,
     exp.CTE: _Renderer._cte,
+    exp.From: _Renderer._from,
+    exp.Coalesce: _Renderer._coalesce,
     exp.Alias: _Renderer._alias,
     exp.Paren: _Renderer._paren,
     exp.And: _Renderer._connected,
