@@ -27,7 +27,7 @@ from sqlcat.sql.outputs import generated_columns
 from sqlcat.sql.relation import ColumnType
 from sqlcat.sql.units import Unit, units_of
 
-Label = str | int | None
+LabelValue = str | int | None
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class _Column:
 
     name: str
     type: ColumnType
-    labels: list[Label]
-    infrequent: list[Label]
+    labels: list[LabelValue]
+    infrequent: list[LabelValue]
 
     def unused(self, label: str) -> str:
         return self.unused(label + "_") if label in self.labels else label
@@ -57,8 +57,15 @@ def from_sklearn(
 ) -> Fit:
     """Import a fitted OneHotEncoder, OrdinalEncoder or TargetEncoder, with the same outputs.
 
-    `columns` names its inputs, if they are not those of the frame that it was fitted on. `target`
-    names a TargetEncoder's target, and `options` are the spec's, such as `key` and `keep`.
+    Args:
+        encoder: The fitted encoder.
+        columns: The names of its inputs, if not those of the frame that it was fitted on.
+        target: The name of a TargetEncoder's target.
+        options: A spec's top-level options, such as `key` and `keep`.
+
+    Example:
+        >>> fit = from_sklearn(OneHotEncoder().fit(rows[["plan"]]), keep=["customer_id"])
+        >>> fit.sql("analytics.customers", dialect="postgres")
     """
     kind = type(encoder).__name__
     if not isinstance(encoder, OneHotEncoder | OrdinalEncoder | TargetEncoder):
@@ -75,6 +82,11 @@ def from_sklearn(
         options["target"] = _target_column(encoder, target)
     features = {column.name: part.feature for column, part in zip(inputs, parts, strict=True)}
     spec = Spec(**options, features=features)
+    return _as_fit(spec, inputs, parts)
+
+
+def _as_fit(spec: Spec, inputs: list[_Column], parts: list[_Imported]) -> Fit:
+    """A fit whose mappings are given, not learned."""
     units, setting = units_of(spec), setting_of(spec)
     learned = Learned(
         setting,
@@ -103,7 +115,7 @@ def _inputs(encoder: Any, columns: Sequence[str] | None) -> list[_Column]:
     return [_column(*parts) for parts in zip(names, encoder.categories_, infrequent, strict=True)]
 
 
-def _label(value: Any) -> Label:
+def _label(value: Any) -> LabelValue:
     value = value.item() if isinstance(value, np.generic) else value
     return None if pd.isna(value) else as_label(value)
 
@@ -133,16 +145,16 @@ def _column(name: str, categories: Any, infrequent: Any) -> _Column:
     return _Column(name, kind, list(map(_label, categories)), pooled)
 
 
-def _row(label: Label, **values: Any) -> dict[str, Any]:
+def _row(label: LabelValue, **values: Any) -> dict[str, Any]:
     return {"kind": "null" if label is None else "label", "label": label, **values}
 
 
-def _grouped(column: _Column) -> tuple[list[Label], dict[str, Any]]:
+def _grouped(column: _Column) -> tuple[list[LabelValue], dict[str, Any]]:
     """Each label's group, with the infrequent ones as one, and the feature options that do it."""
     if not column.infrequent:
         return column.labels, {}
     group, pooled = column.unused("infrequent"), set(column.infrequent)
-    groups: dict[Label, str] = dict.fromkeys(filter(_known, column.infrequent), group)
+    groups: dict[LabelValue, str] = dict.fromkeys(filter(_known, column.infrequent), group)
     if column.type == "text":  # a new label that is spelled like the group is still unknown
         groups[group] = column.unused(f"{group}_")
     options: dict[str, Any] = {"map": groups}
@@ -150,7 +162,7 @@ def _grouped(column: _Column) -> tuple[list[Label], dict[str, Any]]:
     return [group if c in pooled else c if c is None else str(c) for c in column.labels], options
 
 
-def _known(label: Label) -> bool:
+def _known(label: LabelValue) -> bool:
     return label is not None
 
 
