@@ -175,7 +175,7 @@ class _Renderer:
         return Group("FROM ", self.write(source.this if plain else source))
 
     def _coalesce(self, node: Node) -> Text:
-        return enclosed("COALESCE(", [*map(self._bare, [node.this, *node.expressions])], ")")
+        return enclosed("COALESCE(", list(map(self._bare, node.iter_expressions())), ")")
 
     def _alias(self, node: Node) -> Text:
         return Group(self._bare(node.this), " AS ", self.write(node.args["alias"]))

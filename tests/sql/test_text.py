@@ -105,7 +105,7 @@ def test_every_keyword_works_as_a_name(site, duck):  # noqa: F811
     words = {word for (word,) in listed}.union(*(d.reserved for d in DIALECTS.values()))
     words = sorted(word for word in words if word.isidentifier())
     ctes = Ctes()
-    named = ctes.add("named", select({word: literal(i) for i, word in enumerate(words)}))
+    named = ctes.add("all_words", select({word: literal(i) for i, word in enumerate(words)}))
     query = ctes.finish(select({word: sql(":x + 1", x=column(word)) for word in words}, named))
     found = site.rows(render(query, DIALECTS[site.dialect]))
     assert found.iloc[0].to_dict() == {word: i for i, word in enumerate(words, 1)}
