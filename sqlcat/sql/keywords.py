@@ -16,7 +16,8 @@ _UNLISTED = {
     "spark": "anti filter minus semi unknown",
     "clickhouse": "final format global inf infinity interval nan prewhere sample settings top",
     "trino": "deallocate execute function",
-    "bigquery": "graph_table match_recognize pivot unpivot",
+    "bigquery": "current_date current_datetime current_time current_timestamp "
+    "graph_table match_recognize pivot unpivot",
     "snowflake": "account asof connect connection current database following gscluster increment "
     "issue match_condition match_recognize minus of organization qualify regexp revoke rlike row "
     "rows sample schema set start trigger try_cast update view whenever",
