@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from sqlcat.analysis.evaluate import evaluate
     from sqlcat.analysis.profile import profile
     from sqlcat.analysis.suggest import suggest
-    from sqlcat.fit.fitted import Fit
-    from sqlcat.fit.unfitted import Spec
+    from sqlcat.fit.api import Fit
+    from sqlcat.fit.api import Spec
     from sqlcat.io.read_options import ReadOptions
-    from sqlcat.spec.options import Feature
+    from sqlcat.spec.feature import Feature
 
 __all__ = [
     "Feature",
@@ -33,10 +33,10 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that the command line starts at once.
 _HOMES = {
-    "Feature": "sqlcat.spec.options",
-    "Fit": "sqlcat.fit.fitted",
+    "Feature": "sqlcat.spec.feature",
+    "Fit": "sqlcat.fit.api",
     "ReadOptions": "sqlcat.io.read_options",
-    "Spec": "sqlcat.fit.unfitted",
+    "Spec": "sqlcat.fit.api",
     "check": "sqlcat.analysis.drift",
     "evaluate": "sqlcat.analysis.evaluate",
     "profile": "sqlcat.analysis.profile",

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from sqlcat.errors import quoted
 from sqlcat.io.sources import Source
 from sqlcat.sql.labels import Label, read_label
-from sqlcat.sql.query import Ctes, passed, select, subquery, table, union_all
+from sqlcat.sql.clauses import Ctes, passed, select, subquery, table, union_all
 from sqlcat.sql.relation import SOURCE, ColumnType, Relation
 from sqlcat.sql.trees import Node, case, cast, column, literal, sql
 

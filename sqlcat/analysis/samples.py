@@ -9,8 +9,8 @@ from sqlcat.analysis import core
 from sqlcat.engines.duck import DuckDB
 from sqlcat.io.sources import Source
 from sqlcat.sql import folds
-from sqlcat.sql.names import Namer
-from sqlcat.sql.query import Ctes, named, over, select, subquery, table
+from sqlcat.plan.names import Namer
+from sqlcat.sql.clauses import Ctes, named, over, select, subquery, table
 from sqlcat.sql.relation import SOURCE, Relation
 from sqlcat.sql.trees import Node, sql
 

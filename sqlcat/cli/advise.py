@@ -122,7 +122,7 @@ def evaluate(
 ) -> None:
     """Compare specs, or one column's encoders, by how well models do on them."""
     from sqlcat.analysis.evaluate import evaluate as compare
-    from sqlcat.fit.fitted import Fit
+    from sqlcat.fit.api import Fit
     from sqlcat.spec.yaml_text import parse_yaml
 
     loaded = {path: load_spec_or_fit(path) for path in specs}

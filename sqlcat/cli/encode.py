@@ -33,7 +33,7 @@ def fit(spec: str, source: str, output: str, **where: Any) -> None:
 
     Given a fit in place of SPEC, refresh it: codes and flag columns keep their meaning.
     """
-    from sqlcat.fit.fitted import Fit
+    from sqlcat.fit.api import Fit
     from sqlcat.io.paths import spare_inputs
 
     loaded = load_spec_or_fit(spec)
@@ -41,7 +41,7 @@ def fit(spec: str, source: str, output: str, **where: Any) -> None:
     with _about(spec), working():
         fitted = (loaded.refresh if isinstance(loaded, Fit) else loaded.fit)(source, **where)
         fitted.save(output)
-    rows = fitted.encoding.learned.rows
+    rows = fitted.learned.rows
     note(f"Wrote {output}: {len(fitted.columns):,} columns, learned from {rows:,} rows.")
 
 
@@ -82,9 +82,9 @@ def run(
         else:
             head = running.head(rows)
     if writes:
-        held_out = running.training and running.encoding.differs_in_training
-        note(f"Wrote {output or into}{', with training values' * held_out}.")
+        note(f"Wrote {output or into}, with {running.values}.")
     else:
+        note(f"These rows have {running.values}.")
         print_table(
             head.column_names, list(zip(*(c.to_pylist() for c in head.columns), strict=True))
         )
@@ -100,7 +100,7 @@ def run(
 @reads_source
 def sql(spec: str, source: str, learn_from: str | None, **how: Any) -> None:
     """Print the SQL that encodes SOURCE: live from a spec, frozen from a fit."""
-    from sqlcat.fit.fitted import Fit
+    from sqlcat.fit.api import Fit
 
     loaded = load_spec_or_fit(spec)
     if learn_from is not None:
@@ -117,7 +117,7 @@ def sql(spec: str, source: str, learn_from: str | None, **how: Any) -> None:
 @click.argument("new", metavar="FIT")
 def diff(old: str, new: str) -> None:
     """Show what changes between two fits. Exits 1 if they differ."""
-    from sqlcat.fit.fitted import Fit
+    from sqlcat.fit.api import Fit
 
     difference = Fit.load(old).diff(Fit.load(new))
     click.echo(str(difference))

@@ -70,7 +70,7 @@ def profile(
 def check(fit: str, source: str, as_json: bool, **how: Any) -> None:  # fmt: skip
     """Compare SOURCE with what FIT learned. Exits 1 if a feature has drifted."""
     from sqlcat.analysis.drift import check as compare
-    from sqlcat.fit.fitted import Fit
+    from sqlcat.fit.api import Fit
 
     given = {name: value for name, value in how.items() if value is not None}
     with working():

@@ -13,7 +13,7 @@ from sqlcat.dbt.properties import shown, unique_column
 from sqlcat.dbt.text import escape_jinja
 from sqlcat.sql.apply import Builder
 from sqlcat.sql.lookups import among
-from sqlcat.sql.names import LONGEST, with_digest
+from sqlcat.plan.names import LONGEST, with_digest
 from sqlcat.sql.render import render, render_part
 from sqlcat.sql.trees import Node, all_of, any_of, cast, column, literal, sql
 from sqlcat.sql.units import Unit

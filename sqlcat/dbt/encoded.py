@@ -13,7 +13,7 @@ from sqlcat.sql import keep
 from sqlcat.sql.apply import Builder
 from sqlcat.sql.encoding import Request
 from sqlcat.sql.lookups import Tables
-from sqlcat.sql.query import named
+from sqlcat.sql.clauses import named
 from sqlcat.sql.relation import Relation
 from sqlcat.sql.trees import Node, cast, literal
 

@@ -5,7 +5,7 @@ from sqlglot import exp
 from sqlcat.dbt.model_set import ModelSet, tag
 from sqlcat.dbt.properties import FIT_COLUMN
 from sqlcat.sql.expressions import verbatim
-from sqlcat.sql.query import identifier
+from sqlcat.sql.clauses import identifier
 from sqlcat.sql.render import render_part
 from sqlcat.sql.trees import Node, all_of, sql
 

@@ -12,7 +12,7 @@ from sqlcat.dbt.properties import mapping_properties
 from sqlcat.errors import SqlcatError
 from sqlcat.sql.expressions import verbatim
 from sqlcat.sql.lookups import LookupTable, inline_rows
-from sqlcat.sql.names import Namer
+from sqlcat.plan.names import Namer
 from sqlcat.sql.render import render, render_part
 from sqlcat.sql.trees import Node
 from sqlcat.sql.units import Unit

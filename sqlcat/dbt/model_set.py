@@ -11,7 +11,7 @@ from sqlcat.dbt.text import Slots
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.encoding import Encoding, Style
 from sqlcat.sql.expressions import verbatim
-from sqlcat.sql.names import with_digest
+from sqlcat.plan.names import with_digest
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.relation import Relation
 from sqlcat.sql.render import render

@@ -8,8 +8,8 @@ from sqlcat.dbt.model_set import InputSchema
 from sqlcat.dbt.project import Project
 from sqlcat.errors import SqlcatError
 from sqlcat.fit import plan
-from sqlcat.fit.fitted import Fit
-from sqlcat.fit.unfitted import Spec
+from sqlcat.fit.api import Fit
+from sqlcat.fit.api import Spec
 from sqlcat.io.sources import source_on
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.encoding import Encoding

@@ -26,8 +26,8 @@ from sqlcat.sql.apply import Builder
 from sqlcat.sql.encoding import Request
 from sqlcat.sql.learned import ARROW_TYPES
 from sqlcat.sql.lookups import inline_rows
-from sqlcat.sql.names import Columns, value_column
-from sqlcat.sql.query import select, subquery, union_all
+from sqlcat.plan.names import Columns, value_column
+from sqlcat.sql.clauses import select, subquery, union_all
 from sqlcat.sql.relation import ColumnType, Relation
 from sqlcat.sql.render import render_part
 from sqlcat.sql.trees import Node, ValueType, cast, literal, sql

@@ -17,8 +17,8 @@ from sqlcat.dbt.project import Project
 from sqlcat.dbt.properties import values_held
 from sqlcat.dbt.schema import gains_by_connecting, warehouse_schema
 from sqlcat.errors import SqlcatError, nearest, quoted
-from sqlcat.fit.fitted import Fit
-from sqlcat.fit.unfitted import Spec
+from sqlcat.fit.api import Fit
+from sqlcat.fit.api import Spec
 from sqlcat.sql.dialects import Dialect, dialect_named
 from sqlcat.sql.encoding import Encoding, Style
 from sqlcat.sql.lookups import beyond_joins, form

@@ -1,6 +1,6 @@
 """The encoders. Each is its options, its formula and its columns."""
 
-from sqlcat.encoders.base import Encoder
+from sqlcat.encoders.base import ENCODERS, Encoder
 from sqlcat.encoders.contrasts import BackwardDifference, Helmert, Polynomial, Sum
 from sqlcat.encoders.counts import Count, Frequency
 from sqlcat.encoders.flags import MultiHot, OneHot
@@ -38,6 +38,3 @@ __all__ = [
     "Thermometer",
     "Woe",
 ]
-
-_EXPORTS = [globals().get(name) for name in __all__]
-ENCODERS: dict[str, type[Encoder]] = {e.kind: e for e in _EXPORTS if e and hasattr(e, "kind")}

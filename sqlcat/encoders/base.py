@@ -1,18 +1,18 @@
 """What an encoder is: options, the values that it learns, and the columns that it makes of them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, Protocol
 
 from pydantic import BeforeValidator
 
-from sqlcat.encoders.formula import Setting, Value
+from sqlcat.encoders.formula import Formula, TargetInfo, Value, ValueType
+from sqlcat.encoders.row import LabelText, Level, Lookup, Number
 from sqlcat.errors import SpecError, SqlcatError, quoted
 from sqlcat.limits import OUTPUT_COLUMNS
 from sqlcat.model import Model, Name, as_label, as_list
-from sqlcat.sql.trees import Node, ValueType
 
-Labels: TypeAlias = tuple[str | int | None, ...]
+# Every encoder by its `kind`. Defining one adds it.
+ENCODERS: dict[str, type["Encoder"]] = {}
 
 
 def as_listed(value: Any) -> tuple[Any, ...]:
@@ -43,25 +43,19 @@ def check_width(columns: int) -> None:
         )
 
 
-class Category(NamedTuple):
-    kind: Literal["label", "null", "rare", "unseen"]
-    labels: Labels
-
-    @classmethod
-    def of(cls, listed: Any) -> "Category":
-        labels = tuple(as_list(listed))
-        return cls("null" if labels == (None,) else "label", labels)
-
-
 @dataclass(frozen=True)
-class Output:
-    """A generated column. Its name is the encoder's stem, then `suffix` or the `category`."""
+class Column:
+    """A column that an encoder makes. Its name ends with the `suffix` or the `level`.
 
-    expression: Node
+    `in_training` is its formula for a training row, where that is another one.
+    """
+
+    formula: Formula
     type: ValueType
     suffix: str | int | None = None
-    category: Category | None = None
+    level: Level | None = None
     nullable: bool = False
+    in_training: Formula = None
 
 
 @dataclass(frozen=True)
@@ -73,44 +67,63 @@ class Companion:
     split: str | None = None
 
 
-class Row(Protocol):
-    """One row being encoded, as one feature sees it. Every method gives SQL or learned labels."""
+class Vocabulary(Protocol):
+    """The categories that a mapping has learned."""
 
     @property
-    def setting(self) -> Setting: ...
+    def size(self) -> int: ...
 
-    def value(self, value: Value) -> Node:
-        """The row's value in the mapping."""
+    def levels(self, position: str, top: int | None = None) -> list[Level]: ...
 
-    def categories(self, position: Value, top: int | None = None) -> list[Category]:
-        """The learned categories by position, or the first few of them."""
 
+@dataclass(frozen=True)
+class Context:
+    """What an encoder is told of its feature. Only `columns` is told the last three."""
+
+    target: TargetInfo
+    pooled: bool = False  # the feature asks for a rare category
+    past_only: bool = False  # the spec has `time`
+    mapping: str = ""
+    vocabulary: Vocabulary | None = None
+    companion: "Context | None" = None
+
+    def lookup(self, value: Value) -> Lookup:
+        return Lookup(self.mapping, value.name)
+
+    @property
+    def text(self) -> LabelText:
+        return LabelText(self.mapping)
+
+    @property
+    def number(self) -> Number:
+        return Number(self.mapping)
+
+    @property
     def size(self) -> int:
-        """The number of learned categories."""
+        """The number of learned categories, for an encoder that `needs_labels`."""
+        assert self.vocabulary is not None
+        return self.vocabulary.size
 
-    def has(self, category: Category) -> Node:
-        """Whether the row is in the category."""
+    def levels(self, position: Value, top: int | None = None) -> list[Level]:
+        """The learned categories by position, or the first few of them."""
+        assert self.vocabulary is not None
+        return self.vocabulary.levels(position.name, top)
 
-    def choose(self, codes: Sequence[tuple[Category, float]], default: float | None) -> Node:
-        """The number that is listed for the row's label."""
-
-    def text(self) -> Node:
-        """The row's label as text."""
-
-    def number(self) -> Node:
-        """The row's number, for a numeric feature."""
-
-    def own_weight(self) -> Node | None:
-        """What the row itself added to its counts, or None if nothing."""
-
-    def pooled(self) -> bool:
-        """Whether the feature asks for a rare category."""
-
-    def companion(self, encoder: "Encoder") -> "Row":
-        """The same row, as the encoder's companion feature sees it."""
+    @property
+    def of_companion(self) -> "Context":
+        assert self.companion is not None
+        return self.companion
 
 
 class Encoder(Model):
+    """The base of every encoder. Its fields are its options.
+
+    Parameters
+    ----------
+    name : str, optional
+        The start of its columns' names, in place of `<feature>_<kind>`.
+    """
+
     kind: ClassVar[str]
     supervised: ClassVar[bool] = False
     numeric: ClassVar[bool] = False  # reads a number, not a label
@@ -121,29 +134,30 @@ class Encoder(Model):
 
     name: Name | None = None
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "kind" in vars(cls):
+            ENCODERS[cls.kind] = cls
+
     @property
     def id(self) -> str:
         """The name of this encoder's value in the mapping."""
         return f"{self.kind}_{self.name}" if self.name else self.kind
 
-    def values(self, setting: Setting, pooled: bool) -> list[Value]:
-        """The columns that this encoder adds to its feature's mapping."""
+    def values(self, feature: Context) -> list[Value]:
+        """What the encoder learns for each category."""
         return []
 
-    def outputs(self, row: Row) -> list[Output]:
-        """The generated columns."""
+    def columns(self, feature: Context) -> list[Column]:
+        """The columns that the encoder makes, as formulas over one row."""
         raise NotImplementedError
 
-    def listed(self) -> list[Category] | None:
+    def listed(self) -> list[Level] | None:
         """The encoder's own vocabulary, when the spec lists one."""
         return None
 
     def needs_labels(self) -> bool:
         """Whether the training labels decide which columns there are."""
-        return False
-
-    def uses_own_row(self) -> bool:
-        """Whether a training row takes its own part out of what it looks up."""
         return False
 
     def stable(self, before: int, after: int) -> bool:

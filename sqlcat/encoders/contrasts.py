@@ -8,9 +8,9 @@ from typing import Annotated
 from pydantic import Field
 
 from sqlcat.encoders.base import check_width
+from sqlcat.encoders.formula import Formula, inline
 from sqlcat.encoders.positions import Positional
 from sqlcat.errors import SqlcatError
-from sqlcat.sql.trees import Node, cast, literal, sql
 
 # Past this, evaluating a polynomial in doubles loses more than 1e-9.
 MOST_DEGREES = 15
@@ -22,11 +22,11 @@ class Contrast(Positional):
     def stable(self, before: int, after: int) -> bool:
         return before == after
 
-    def codes(self, i: Node, k: int) -> list[Node]:
+    def codes(self, i: Formula, k: int) -> list[Formula]:
         check_width(k - 1)
-        return [cast(self.contrast(i, j, k), "double") for j in range(k - 1)]
+        return [inline("_double(:x)", x=self.contrast(i, j, k)) for j in range(k - 1)]
 
-    def contrast(self, i: Node, j: int, k: int) -> Node:
+    def contrast(self, i: Formula, j: int, k: int) -> Formula:
         raise NotImplementedError
 
 
@@ -35,9 +35,9 @@ class Sum(Contrast):
 
     kind = "sum"
 
-    def contrast(self, i: Node, j: int, k: int) -> Node:
+    def contrast(self, i: Formula, j: int, k: int) -> Formula:
         template = "CASE WHEN :i = :j THEN 1 WHEN :i = :last THEN -1 ELSE 0 END"
-        return sql(template, i=i, j=j, last=k - 1)
+        return inline(template, i=i, j=j, last=k - 1)
 
 
 class Helmert(Contrast):
@@ -45,9 +45,9 @@ class Helmert(Contrast):
 
     kind = "helmert"
 
-    def contrast(self, i: Node, j: int, k: int) -> Node:
+    def contrast(self, i: Formula, j: int, k: int) -> Formula:
         template = "CASE WHEN :i <= :j THEN -1 WHEN :i = :next THEN :next ELSE 0 END"
-        return sql(template, i=i, j=j, next=j + 1)
+        return inline(template, i=i, j=j, next=j + 1)
 
 
 class BackwardDifference(Contrast):
@@ -55,9 +55,9 @@ class BackwardDifference(Contrast):
 
     kind = "backward_difference"
 
-    def contrast(self, i: Node, j: int, k: int) -> Node:
+    def contrast(self, i: Formula, j: int, k: int) -> Formula:
         template = "_double(CASE WHEN :i <= :j THEN :low WHEN :i > :j THEN :high ELSE 0 END) / :k"
-        return sql(template, i=i, j=j, low=j + 1 - k, high=j + 1, k=k)
+        return inline(template, i=i, j=j, low=j + 1 - k, high=j + 1, k=k)
 
 
 class Polynomial(Contrast):
@@ -67,14 +67,14 @@ class Polynomial(Contrast):
 
     degree: Annotated[int, Field(ge=1, le=MOST_DEGREES)] | None = None
 
-    def codes(self, i: Node, k: int) -> list[Node]:
+    def codes(self, i: Formula, k: int) -> list[Formula]:
         degree = min(self.degree or k - 1, k - 1)
         if degree > MOST_DEGREES:
             raise SqlcatError(
                 f"polynomial on {k:,} categories needs `degree`, at most {MOST_DEGREES}."
             )
-        centred = sql("_double(2 * :i - :last) / 2", i=i, last=k - 1)
-        return [sql("COALESCE(:p, 0)", p=_horner(p, centred)) for p in _orthonormal(k, degree)]
+        centred = inline("_double(2 * :i - :last) / 2", i=i, last=k - 1)
+        return [inline("COALESCE(:p, 0)", p=_horner(p, centred)) for p in _orthonormal(k, degree)]
 
 
 def _orthonormal(k: int, degree: int) -> list[list[float]]:
@@ -90,8 +90,8 @@ def _orthonormal(k: int, degree: int) -> list[list[float]]:
     return polynomials
 
 
-def _horner(coefficients: list[float], x: Node) -> Node:
-    result = literal(coefficients[-1])
+def _horner(coefficients: list[float], x: Formula) -> Formula:
+    result: Formula = coefficients[-1]
     for c in reversed(coefficients[:-1]):
-        result = sql(":p * :x + :c" if c else ":p * :x", p=result, x=x, c=c)
+        result = inline(":p * :x + :c" if c else ":p * :x", p=result, x=x, c=c)
     return result

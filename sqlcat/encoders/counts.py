@@ -1,8 +1,8 @@
 """Encoders of how often a label occurs."""
 
-from sqlcat.encoders.base import Encoder, Output, Row
-from sqlcat.encoders.formula import ROWS, Setting, Value, inline, overall
-from sqlcat.sql.trees import sql
+from sqlcat.encoders.base import Column, Context, Encoder
+from sqlcat.encoders.formula import ROWS, Value, inline, overall
+from sqlcat.encoders.row import OwnWeight
 
 
 class Count(Encoder):
@@ -12,17 +12,15 @@ class Count(Encoder):
 
     exclude_self: bool = False
 
-    def uses_own_row(self) -> bool:
-        return self.exclude_self
+    def values(self, feature: Context) -> list[Value]:
+        return [feature.target.count]
 
-    def values(self, setting: Setting, pooled: bool) -> list[Value]:
-        return [setting.count]
-
-    def outputs(self, row: Row) -> list[Output]:
-        count = row.value(row.setting.count)
-        if self.exclude_self and (own := row.own_weight()):
-            count = sql("CASE WHEN :n > :own THEN :n - :own ELSE 0 END", n=count, own=own)
-        return [Output(count, row.setting.count.type)]
+    def columns(self, feature: Context) -> list[Column]:
+        count = feature.lookup(feature.target.count)
+        others = inline("CASE WHEN :n > :own THEN :n - :own ELSE 0 END", n=count, own=OwnWeight())
+        # A count of the past has left the row out already.
+        in_training = others if self.exclude_self and not feature.past_only else None
+        return [Column(count, feature.target.count.type, in_training=in_training)]
 
 
 class Frequency(Encoder):
@@ -30,9 +28,9 @@ class Frequency(Encoder):
 
     kind = "frequency"
 
-    def values(self, setting: Setting, pooled: bool) -> list[Value]:
+    def values(self, feature: Context) -> list[Value]:
         share = inline("COALESCE(:n / NULLIF(:rows, 0), 0)", n=ROWS, rows=overall(ROWS))
         return [Value("frequency", share, learns="counts")]
 
-    def outputs(self, row: Row) -> list[Output]:
-        return [Output(row.value(self.values(row.setting, False)[0]), "double")]
+    def columns(self, feature: Context) -> list[Column]:
+        return [Column(feature.lookup(self.values(feature)[0]), "double")]

@@ -4,12 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from sqlcat.encoders.base import Category, Companion, Encoder, Listed, Output, Row, check_width
-from sqlcat.encoders.formula import Setting, Value
+from sqlcat.encoders.base import Column, Companion, Context, Encoder, Listed, check_width
+from sqlcat.encoders.formula import Value, flag, inline
 from sqlcat.encoders.positions import position
+from sqlcat.encoders.row import Flag, Level
 from sqlcat.errors import SpecError
 from sqlcat.model import Count, one_of
-from sqlcat.sql.trees import flag, sql
 
 Drop = Annotated[
     Literal["first", "if_binary", "most_frequent"],
@@ -29,15 +29,15 @@ class Flags(Encoder):
             raise SpecError("give `top` or `categories`, not both.")
         return self
 
-    def listed(self) -> list[Category] | None:
-        return [Category.of(label) for label in self.categories] if self.categories else None
+    def listed(self) -> list[Level] | None:
+        return [Level.of(label) for label in self.categories] if self.categories else None
 
     def ranking(self) -> Value:
         return position("frequency" if self.top else "sorted")
 
-    def flagged(self, row: Row) -> list[Category]:
-        check_width(min(row.size(), self.top or row.size()))
-        learned = row.categories(self.ranking(), self.top)
+    def flagged(self, feature: Context) -> list[Level]:
+        check_width(min(feature.size, self.top or feature.size))
+        learned = feature.levels(self.ranking(), self.top)
         return [c for c in learned if c.kind != "rare"] if self.top else learned
 
 
@@ -51,23 +51,23 @@ class OneHot(Flags):
     def needs_labels(self) -> bool:
         return not self.categories or self.drop == "most_frequent"
 
-    def values(self, setting: Setting, pooled: bool) -> list[Value]:
+    def values(self, feature: Context) -> list[Value]:
         values = [] if self.categories else [self.ranking()]
         return [*values, position("frequency")] if self.drop == "most_frequent" else values
 
-    def outputs(self, row: Row) -> list[Output]:
-        categories = self.listed() or self.flagged(row)
+    def columns(self, feature: Context) -> list[Column]:
+        categories = self.listed() or self.flagged(feature)
         if self.drop == "most_frequent":
             spelled = {_spelling(category): category for category in categories}
-            ranked = map(_spelling, row.categories(position("frequency")))
+            ranked = map(_spelling, feature.levels(position("frequency")))
             dropped = next((spelled[c] for c in ranked if c in spelled), None)
             categories = [category for category in categories if category != dropped]
         elif self.drop == "first" or (self.drop == "if_binary" and len(categories) == 2):
             categories = categories[1:]
-        return [Output(flag(row.has(c)), "flag", category=c) for c in categories]
+        return [Column(Flag(feature.mapping, c), "flag", level=c) for c in categories]
 
 
-def _spelling(category: Category) -> tuple[str | None, ...]:
+def _spelling(category: Level) -> tuple[str | None, ...]:
     return (category.kind, *(None if label is None else str(label) for label in category.labels))
 
 
@@ -80,19 +80,22 @@ class MultiHot(Flags):
     # These characters are special in a regular expression's brackets or replacement.
     delimiter: Annotated[str, Field(pattern=r"^[^\[\]\\^$]$")] = ","
 
+    def needs_labels(self) -> bool:
+        return not self.categories
+
     def companion(self) -> Companion | None:
         return None if self.categories else Companion(OneHot(top=self.top), split=self.delimiter)
 
-    def outputs(self, row: Row) -> list[Output]:
-        items = sql(
+    def columns(self, feature: Context) -> list[Column]:
+        items = inline(
             "_replace_pattern(:mark || :text || :mark, :padded, :mark)",
-            text=row.text(),
+            text=feature.text,
             mark=self.delimiter,
             padded=f" *[{self.delimiter}] *",
         )
-        outputs = []
-        for category in self.listed() or self.flagged(row.companion(self)):
+        columns = []
+        for category in self.listed() or self.flagged(feature.of_companion):
             item = f"{self.delimiter}{category.labels[0]}{self.delimiter}"
-            holds = sql("_contains(:items, :item)", items=items, item=item)
-            outputs.append(Output(flag(holds), "flag", category=category))
-        return outputs
+            holds = inline("_contains(:items, :item)", items=items, item=item)
+            columns.append(Column(flag(holds), "flag", level=category))
+        return columns

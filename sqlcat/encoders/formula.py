@@ -1,44 +1,53 @@
-"""The language of formulas: SQL over a category's statistics and totals across categories.
+"""The language of formulas: SQL over a category's sums and totals across categories.
 
 A formula does not know which rows its statistics cover, so the same one serves the full mapping,
 folds, leave-one-out, the past, window SQL and the dbt macros.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
-from sqlcat.sql.trees import Constant, ValueType
-
+Constant: TypeAlias = str | int | float | None
+ValueType: TypeAlias = Literal["flag", "integer", "double", "text"]
 Order: TypeAlias = Literal["sorted", "frequency", "appearance"]
 
 
+class Leaf:
+    """A part of a formula that a back end supplies."""
+
+
 @dataclass(frozen=True)
-class Sum:
+class RowSum(Leaf):
     """A category's sum of the product of `factors`, over the rows where `present` is not NULL."""
 
     name: str
     factors: tuple[str, ...] = ()
     present: str | None = None
 
+    @property
+    def inputs(self) -> list[str]:
+        return [*self.factors, self.present] if self.present else list(self.factors)
+
 
 @dataclass(frozen=True)
-class Quantile:
+class TargetQuantile(Leaf):
     """A quantile of the target, in the category or `overall`."""
 
     q: float
-    n: Sum
+    n: RowSum
     overall: bool
 
 
 @dataclass(frozen=True)
-class Position:
+class Position(Leaf):
     """A category's position from 0 in an order; NULL for the unseen row."""
 
     order: Order
 
 
 @dataclass(frozen=True)
-class Own:
+class Own(Leaf):
     """A column of the category's own row: its kind, or its label as text."""
 
     name: Literal["kind", "text"]
@@ -54,7 +63,7 @@ class Term:
 
     name: str
     template: str
-    operands: tuple[tuple[str, "Operand"], ...]
+    operands: tuple[tuple[str, "Formula"], ...]
     role: Literal["inline", "step", "total"]
     digest: int = field(init=False, repr=False, compare=False)
 
@@ -69,37 +78,42 @@ class Term:
         return self.template == ":statistic"
 
 
-Leaf: TypeAlias = Sum | Quantile | Position | Own
-Operand: TypeAlias = Term | Leaf | Constant
+Formula: TypeAlias = Term | Leaf | Constant
 
 
-def inline(template: str, /, **operands: Operand) -> Term:
+def inline(template: str, /, **operands: Formula) -> Term:
     return Term("", template, tuple(operands.items()), "inline")
 
 
-def step(name: str, template: str, /, **operands: Operand) -> Term:
+def step(name: str, template: str, /, **operands: Formula) -> Term:
     return Term(name, template, tuple(operands.items()), "step")
 
 
-def total(name: str, template: str, /, **operands: Operand) -> Term:
+def total(name: str, template: str, /, **operands: Formula) -> Term:
     """Sum over categories. Its operands are statistics or inline terms, and it is 0 at n = 0."""
     return Term(name, template, tuple(operands.items()), "total")
 
 
-def overall(statistic: Sum) -> Term:
+def flag(condition: Formula) -> Term:
+    """1 where the condition holds; 0 where it does not or is NULL."""
+    return inline("_flag_if(:condition)", condition=condition)
+
+
+def overall(statistic: RowSum) -> Term:
     return total(f"total_{statistic.name}", ":statistic", statistic=statistic)
 
 
 def number(value: float) -> int | float:
     """Write a whole option as an integer, which reads better beside statistics that are doubles."""
-    return int(value) if float(value).is_integer() and abs(value) < 2**31 else value
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**31
+    return int(value) if whole else value
 
 
-def parts(operand: Operand) -> list[Term | Leaf]:
+def parts(operand: Formula) -> list[Term | Leaf]:
     """List every term and leaf of a formula once, operands first."""
     found: dict[Term | Leaf, None] = {}
 
-    def visit(item: Operand) -> None:
+    def visit(item: Formula) -> None:
         if isinstance(item, Term | Leaf) and item not in found:
             for _, child in item.operands if isinstance(item, Term) else ():
                 visit(child)
@@ -109,19 +123,45 @@ def parts(operand: Operand) -> list[Term | Leaf]:
     return list(found)
 
 
+def substituted(formula: Formula, same: Mapping[RowSum, RowSum]) -> Formula:
+    """The formula with some sums in the place of others."""
+    if isinstance(formula, Term):
+        operands = tuple((name, substituted(x, same)) for name, x in formula.operands)
+        return replace(formula, operands=operands)
+    if isinstance(formula, TargetQuantile):
+        return replace(formula, n=same.get(formula.n, formula.n))
+    return same.get(formula, formula) if isinstance(formula, RowSum) else formula
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """Which rows a training row's value is learned from.
+
+    `gap` is how long before the row's own time the `past` ends.
+    """
+
+    rows: Literal["all", "other folds", "all but one", "past"] = "all"
+    gap: float = 0
+
+
 @dataclass(frozen=True)
 class Value:
     """A column of a mapping.
 
     `learns` says what a training row must not see of itself: the `target` is held out under every
-    scheme, `counts` only under `time`, and `labels` never.
+    scheme, `counts` only under `time`, and `labels` never. The plan sets `scheme` from that.
     """
 
     name: str
-    formula: Operand
+    formula: Formula
     type: ValueType = "double"
     learns: Literal["labels", "counts", "target"] = "labels"
     nullable: bool = False
+    scheme: Scheme = Scheme()
+
+    @property
+    def held_out(self) -> bool:
+        return self.scheme.rows != "all"
 
 
 @dataclass(frozen=True)
@@ -131,24 +171,24 @@ class Moments:
     Variances come from deviations from a centre, since raw squares lose every digit near 1e9.
     """
 
-    n: Sum
-    sum: Sum
-    deviations: Sum
-    squares: Sum
+    n: RowSum
+    sum: RowSum
+    deviations: RowSum
+    squares: RowSum
     suffix: str = ""
 
     @classmethod
-    def of(cls, name: str, present: str | None, binary: bool, suffix: str = "") -> "Moments":
-        n = Sum(f"n_{present}" if present else "n", ("weight",), present)
-        added = Sum(f"sum_{name}", ("weight", name))
+    def of(cls, name: str, present: str, binary: bool, suffix: str = "") -> "Moments":
+        n = RowSum(f"n_{present}", ("weight",), present)
+        added = RowSum(f"sum_{name}", ("weight", name))
         if binary:  # 0 and 1 need no centre, and are their own squares
             return cls(n, added, added, added, suffix)
         deviation = f"{name}_deviation"
         return cls(
             n,
             added,
-            Sum(f"deviations_{name}", ("weight", deviation)),
-            Sum(f"squares_{name}", ("weight", deviation, deviation)),
+            RowSum(f"deviations_{name}", ("weight", deviation)),
+            RowSum(f"squares_{name}", ("weight", deviation, deviation)),
             suffix,
         )
 
@@ -170,24 +210,23 @@ class Moments:
         return _scatter(overall(self.squares), overall(self.deviations), overall(self.n))
 
 
-def _scatter(squares: Operand, deviations: Operand, n: Operand) -> Term:
+def _scatter(squares: Formula, deviations: Formula, n: Formula) -> Term:
     # What is left after rounding is no variance: a constant must not get a tiny or negative one.
     template = """CASE WHEN :squares * :n > :sum * :sum * (1 + 1e-13) AND :n > 0
                   THEN :squares - :sum * :sum / :n ELSE 0 END"""
     return inline(template, squares=squares, sum=deviations, n=n)
 
 
-ROWS = Sum("n", ("weight",))
+ROWS = RowSum("n", ("weight",))
 
 
 @dataclass(frozen=True)
-class Setting:
-    """What a formula may know of the spec and the target."""
+class TargetInfo:
+    """What a formula may know of the target and the weights."""
 
     weighted: bool = False
     classes: tuple[str | int, ...] = ()
     binary: bool = False
-    complete: bool = False  # no training row lacks a target
 
     @property
     def target_names(self) -> list[str]:
@@ -195,7 +234,7 @@ class Setting:
 
     @property
     def targets(self) -> list[Moments]:
-        present = None if self.complete else self.target_names[0]
+        present = self.target_names[0]
         return [Moments.of(y, present, self.binary, y[1:]) for y in self.target_names]
 
     @property

@@ -1,8 +1,7 @@
 """Encoders for the numeric columns beside the categorical ones."""
 
-from sqlcat.encoders.base import Encoder, Output, Row
-from sqlcat.encoders.formula import Moments, Setting, Value, inline
-from sqlcat.sql.trees import sql
+from sqlcat.encoders.base import Column, Context, Encoder
+from sqlcat.encoders.formula import Moments, Value, inline
 
 _X = Moments.of("x", present="x", binary=False)
 _MEAN = Value("mean", _X.mean, nullable=True)
@@ -20,12 +19,12 @@ class Fill(Encoder):
 
     value: float | None = None
 
-    def values(self, setting: Setting, pooled: bool) -> list[Value]:
+    def values(self, feature: Context) -> list[Value]:
         return [_MEAN] if self.value is None else []
 
-    def outputs(self, row: Row) -> list[Output]:
-        filler = row.value(_MEAN) if self.value is None else self.value
-        return [Output(sql("COALESCE(:x, :filler)", x=row.number(), filler=filler), "double")]
+    def columns(self, feature: Context) -> list[Column]:
+        filler = feature.lookup(_MEAN) if self.value is None else self.value
+        return [Column(inline("COALESCE(:x, :filler)", x=feature.number, filler=filler), "double")]
 
 
 class Standardize(Encoder):
@@ -36,10 +35,15 @@ class Standardize(Encoder):
 
     fill: bool = False
 
-    def values(self, setting: Setting, pooled: bool) -> list[Value]:
+    def values(self, feature: Context) -> list[Value]:
         return [_MEAN, _SCALE]
 
-    def outputs(self, row: Row) -> list[Output]:
-        z = sql("(:x - :mean) / :s", x=row.number(), mean=row.value(_MEAN), s=row.value(_SCALE))
-        filled = sql("COALESCE(:z, 0)", z=z) if self.fill else z
-        return [Output(filled, "double", nullable=not self.fill)]
+    def columns(self, feature: Context) -> list[Column]:
+        z = inline(
+            "(:x - :mean) / :s",
+            x=feature.number,
+            mean=feature.lookup(_MEAN),
+            s=feature.lookup(_SCALE),
+        )
+        filled = inline("COALESCE(:z, 0)", z=z) if self.fill else z
+        return [Column(filled, "double", nullable=not self.fill)]

@@ -4,11 +4,11 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
 
-from sqlcat.encoders.base import Category, Encoder, Output, Row, as_listed, check_width
-from sqlcat.encoders.formula import Order, Position, Setting, Value, inline
+from sqlcat.encoders.base import Column, Context, Encoder, as_listed, check_width
+from sqlcat.encoders.formula import Formula, Order, Position, Value, ValueType, flag, inline
+from sqlcat.encoders.row import Level, ListedCode
 from sqlcat.errors import SpecError, quoted
 from sqlcat.model import one_of
-from sqlcat.sql.trees import Node, ValueType, cast, flag, sql
 
 
 def position(order: Order) -> Value:
@@ -43,23 +43,25 @@ class Positional(Encoder):
         "sorted"
     )
 
-    def listed(self) -> list[Category] | None:
-        return None if isinstance(self.order, str) else [Category.of(c) for c in self.order]
+    def listed(self) -> list[Level] | None:
+        return None if isinstance(self.order, str) else [Level.of(c) for c in self.order]
 
     def needs_labels(self) -> bool:
         return self.listed() is None
 
-    def values(self, setting: Setting, pooled: bool) -> list[Value]:
+    def values(self, feature: Context) -> list[Value]:
         return [] if self.listed() else [position(self.order)]
 
-    def outputs(self, row: Row) -> list[Output]:
+    def columns(self, feature: Context) -> list[Column]:
+        i: Formula
         if listed := self.listed():
-            i, k = row.choose([(c, i) for i, c in enumerate(listed)], None), len(listed)
+            codes = tuple((level, place) for place, level in enumerate(listed))
+            i, k = ListedCode(feature.mapping, codes, None), len(listed)
         else:
-            i, k = row.value(position(self.order)), row.size()
-        return [Output(code, self.output_type, j) for j, code in enumerate(self.codes(i, k))]
+            i, k = feature.lookup(position(self.order)), feature.size
+        return [Column(code, self.output_type, j) for j, code in enumerate(self.codes(i, k))]
 
-    def codes(self, i: Node, k: int) -> list[Node]:
+    def codes(self, i: Formula, k: int) -> list[Formula]:
         """The columns for position `i` of `k`. `i` is NULL for an unseen label."""
         raise NotImplementedError
 
@@ -78,22 +80,24 @@ class Ordinal(Positional):
     def needs_labels(self) -> bool:
         return False
 
-    def values(self, setting: Setting, pooled: bool) -> list[Value]:
+    def values(self, feature: Context) -> list[Value]:
         if self.listed():
             return []
         template = "COALESCE(:i + :start, :unseen)" if self.start else "COALESCE(:i, :unseen)"
         code = inline(template, i=Position(self.order), start=self.start, unseen=self.unseen_code())
         return [Value(self.id, code, "integer")]
 
-    def outputs(self, row: Row) -> list[Output]:
+    def columns(self, feature: Context) -> list[Column]:
         listed = self.listed()
         if listed is None:
-            return [Output(row.value(self.values(row.setting, False)[0]), "integer")]
+            return [Column(feature.lookup(self.values(feature)[0]), "integer")]
         codes = self._listed_codes()
-        chosen = row.choose(list(zip(listed, codes, strict=True)), self.unseen_code())
+        chosen = ListedCode(
+            feature.mapping, tuple(zip(listed, codes, strict=True)), self.unseen_code()
+        )
         if all(isinstance(code, int) for code in codes):
-            return [Output(chosen, "integer")]
-        return [Output(cast(chosen, "double"), "double")]
+            return [Column(chosen, "integer")]
+        return [Column(inline("_double(:code)", code=chosen), "double")]
 
     def _listed_codes(self) -> list[float]:
         if isinstance(self.order, dict):
@@ -122,11 +126,11 @@ class Digits(Positional):
     def stable(self, before: int, after: int) -> bool:
         return self.places(before) == self.places(after)
 
-    def codes(self, i: Node, k: int) -> list[Node]:
-        return [self.digit(sql(":i + 1", i=i), place) for place in self.places(k)]
+    def codes(self, i: Formula, k: int) -> list[Formula]:
+        return [self.digit(inline(":i + 1", i=i), place) for place in self.places(k)]
 
-    def digit(self, code: Node, place: int) -> Node:
-        return flag(sql(":code % :period >= :place", code=code, period=2 * place, place=place))
+    def digit(self, code: Formula, place: int) -> Formula:
+        return flag(inline(":code % :period >= :place", code=code, period=2 * place, place=place))
 
 
 class Binary(Digits):
@@ -140,9 +144,9 @@ class Gray(Digits):
 
     kind = "gray"
 
-    def digit(self, code: Node, place: int) -> Node:
+    def digit(self, code: Formula, place: int) -> Formula:
         # Each bit of the reflected code is a square wave of twice the period, a quarter ahead.
-        return super().digit(sql(":code + :place", code=code, place=place), 2 * place)
+        return super().digit(inline(":code + :place", code=code, place=place), 2 * place)
 
 
 class BaseN(Digits):
@@ -156,9 +160,9 @@ class BaseN(Digits):
     def radix(self) -> int:
         return self.base
 
-    def digit(self, code: Node, place: int) -> Node:
-        template = "COALESCE(FLOOR(_double(:code % :period) / :place), 0)"
-        return cast(sql(template, code=code, period=self.base * place, place=place), "integer")
+    def digit(self, code: Formula, place: int) -> Formula:
+        template = "_integer(COALESCE(FLOOR(_double(:code % :period) / :place), 0))"
+        return inline(template, code=code, period=self.base * place, place=place)
 
 
 class Thermometer(Positional):
@@ -166,6 +170,6 @@ class Thermometer(Positional):
 
     kind = "thermometer"
 
-    def codes(self, i: Node, k: int) -> list[Node]:
+    def codes(self, i: Formula, k: int) -> list[Formula]:
         check_width(k)
-        return [flag(sql(":i >= :j", i=i, j=j)) for j in range(k)]
+        return [flag(inline(":i >= :j", i=i, j=j)) for j in range(k)]

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from sqlcat.encoders.formula import (
+    Formula,
     Moments,
-    Operand,
-    Setting,
-    Sum,
+    RowSum,
+    TargetInfo,
     Term,
     inline,
     number,
@@ -50,7 +50,7 @@ _Rule = Literal["auto", "sklearn", "james_stein", "sigmoid"]
 Smooth = Annotated[Any, BeforeValidator(_as_smooth, json_schema_input_type=float | _Rule | Sigmoid)]
 
 
-def trust(smooth: Smooth, y: Moments, setting: Setting, finite_odds: bool = False) -> Term:
+def trust(smooth: Smooth, y: Moments, info: TargetInfo, finite_odds: bool = False) -> Term:
     """The weight of the category's mean. It is 0 where the category has no rows."""
     if isinstance(smooth, Sigmoid):
         rule = _sigmoid(smooth, y)
@@ -59,7 +59,7 @@ def trust(smooth: Smooth, y: Moments, setting: Setting, finite_odds: bool = Fals
     elif smooth == "sklearn":
         rule = _pseudo_count(y, _variance_ratio(y))
     elif smooth == "auto":
-        m = _analysis_of_variance(y, setting)
+        m = _analysis_of_variance(y, info)
         if finite_odds:
             m = inline("CASE WHEN :m < 1e-9 THEN 1 ELSE :m END", m=m)
         rule = _pseudo_count(y, m)
@@ -69,7 +69,7 @@ def trust(smooth: Smooth, y: Moments, setting: Setting, finite_odds: bool = Fals
     return step(f"trust{y.suffix}", template, n=y.n, rule=rule)
 
 
-def _pseudo_count(y: Moments, m: Operand) -> Term:
+def _pseudo_count(y: Moments, m: Formula) -> Term:
     return inline(":n / (:n + :m)", n=y.n, m=m)
 
 
@@ -77,12 +77,12 @@ def _categories(y: Moments) -> Term:
     return total("categories", "CASE WHEN :n > 0 THEN 1 ELSE 0 END", n=y.n)
 
 
-def _analysis_of_variance(y: Moments, setting: Setting) -> Term:
+def _analysis_of_variance(y: Moments, info: TargetInfo) -> Term:
     """m = within-category variance / between-category variance; NULL where that has no meaning."""
     n, k = overall(y.n), _categories(y)
     rows: Term = n
-    if setting.weighted:
-        counted = overall(Sum("weighted_rows", ("counted",), y.n.present))
+    if info.weighted:
+        counted = overall(RowSum("weighted_rows", ("counted",), y.n.present))
         rows = inline("CASE WHEN :n > :counted THEN :n ELSE :counted END", n=n, counted=counted)
     residual = total(f"within_squares{y.suffix}", ":scatter", scatter=y.scatter)
     within = step(
@@ -118,7 +118,7 @@ def _variance_ratio(y: Moments) -> Term:
 
 
 def _james_stein(y: Moments) -> Term:
-    def variance(name: str, scatter: Term, n: Operand) -> Term:
+    def variance(name: str, scatter: Term, n: Formula) -> Term:
         template = "CASE WHEN :n > 1 THEN :scatter / (:n - 1) ELSE 0 END"
         return step(name + y.suffix, template, scatter=scatter, n=n)
 

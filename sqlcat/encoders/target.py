@@ -1,15 +1,28 @@
 """Encoders that learn from the target."""
 
+from functools import lru_cache
 from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from sqlcat.encoders import formula
-from sqlcat.encoders.base import Category, Companion, Encoder, Output, Row
-from sqlcat.encoders.formula import Moments, Setting, Term, Value, inline, number, overall, step
+from sqlcat.encoders.base import Column, Companion, Context, Encoder
+from sqlcat.encoders.formula import (
+    Formula,
+    Moments,
+    Position,
+    TargetInfo,
+    TargetQuantile,
+    Term,
+    Value,
+    ValueType,
+    inline,
+    number,
+    overall,
+    step,
+)
+from sqlcat.encoders.row import Level
 from sqlcat.encoders.smoothing import Smooth, trust
 from sqlcat.model import Names
-from sqlcat.sql.trees import Node, ValueType, sql
 
 
 class Supervised(Encoder):
@@ -19,25 +32,33 @@ class Supervised(Encoder):
     output_type: ClassVar[ValueType] = "double"
     nullable: ClassVar[bool] = False
 
-    def formula(self, y: Moments, setting: Setting) -> Term:
+    def formula(self, y: Moments, info: TargetInfo) -> Term:
         raise NotImplementedError
 
-    def learned(self, y: Moments, setting: Setting) -> list[Value]:
-        name, formula = self.id + y.suffix, self.formula(y, setting)
+    def learned(self, y: Moments, info: TargetInfo) -> list[Value]:
+        name, formula = self.id + y.suffix, self.formula(y, info)
         return [Value(name, formula, self.output_type, "target", self.nullable)]
 
-    def values(self, setting: Setting, pooled: bool) -> list[Value]:
-        return [value for y in setting.targets for value in self.learned(y, setting)]
-
-    def look_up(self, row: Row, y: Moments) -> Node:
-        return row.value(self.learned(y, row.setting)[0])
-
-    def outputs(self, row: Row) -> list[Output]:
-        classes: list[Category | None] = [*map(Category.of, row.setting.classes)] or [None]
+    def values(self, feature: Context) -> list[Value]:
         return [
-            Output(self.look_up(row, y), self.output_type, category=c, nullable=self.nullable)
-            for y, c in zip(row.setting.targets, classes, strict=True)
+            value for y in feature.target.targets for value in _learned(self, y, feature.target)
         ]
+
+    def look_up(self, feature: Context, y: Moments) -> Formula:
+        return feature.lookup(_learned(self, y, feature.target)[0])
+
+    def columns(self, feature: Context) -> list[Column]:
+        classes: list[Level | None] = [*map(Level.of, feature.target.classes)] or [None]
+        return [
+            Column(self.look_up(feature, y), self.output_type, level=c, nullable=self.nullable)
+            for y, c in zip(feature.target.targets, classes, strict=True)
+        ]
+
+
+@lru_cache(maxsize=1024)
+def _learned(encoder: Supervised, y: Moments, info: TargetInfo) -> list[Value]:
+    """Most features of a spec have the same encoder, and so the same formulas."""
+    return encoder.learned(y, info)
 
 
 def _own_share(y: Moments, weight: Term) -> Term:
@@ -57,32 +78,32 @@ class Target(Supervised):
     smooth: Smooth = "auto"
     parent: Annotated[Names, Field(max_length=8)] = ()
 
-    def formula(self, y: Moments, setting: Setting) -> Term:
-        return _blend(y, trust(self.smooth, y, setting))
+    def formula(self, y: Moments, info: TargetInfo) -> Term:
+        return _blend(y, trust(self.smooth, y, info))
 
     def companion(self) -> Companion | None:
         if not self.parent:
             return None
         return Companion(Target(smooth=self.smooth, parent=self.parent[1:]), reads=self.parent[0])
 
-    def learned(self, y: Moments, setting: Setting) -> list[Value]:
+    def learned(self, y: Moments, info: TargetInfo) -> list[Value]:
         if not self.parent:
-            return super().learned(y, setting)
+            return super().learned(y, info)
         # The row brings its own parent, so the blend is finished when the row is looked up.
-        weight, name = trust(self.smooth, y, setting), self.id + y.suffix
+        weight, name = trust(self.smooth, y, info), self.id + y.suffix
         return [
             Value(f"{name}_own_share", _own_share(y, weight), learns="target"),
             Value(f"{name}_parent_weight", inline("1 - :trust", trust=weight), learns="target"),
         ]
 
-    def look_up(self, row: Row, y: Moments) -> Node:
+    def look_up(self, feature: Context, y: Moments) -> Formula:
         companion = self.companion()
         if companion is None:
-            return super().look_up(row, y)
+            return super().look_up(feature, y)
         assert isinstance(companion.encoder, Target)
-        own, weight = map(row.value, self.learned(y, row.setting))
-        parent = companion.encoder.look_up(row.companion(self), y)
-        return sql(":own + :weight * :parent", own=own, weight=weight, parent=parent)
+        own, weight = map(feature.lookup, _learned(self, y, feature.target))
+        parent = companion.encoder.look_up(feature.of_companion, y)
+        return inline(":own + :weight * :parent", own=own, weight=weight, parent=parent)
 
 
 class TargetRank(Supervised):
@@ -94,7 +115,7 @@ class TargetRank(Supervised):
 
     smooth: Smooth = "auto"
 
-    def formula(self, y: Moments, setting: Setting) -> Term:
+    def formula(self, y: Moments, info: TargetInfo) -> Term:
         # Distance from the prior in steps of 1e-10 deviations, so float noise cannot break a tie.
         rows = overall(y.n)
         lift = step(
@@ -102,7 +123,7 @@ class TargetRank(Supervised):
             """COALESCE(FLOOR(
                 :trust * (:sum / NULLIF(:n, 0) - :all / NULLIF(:rows, 0))
                 / NULLIF(SQRT(:scatter / NULLIF(:rows, 0)), 0) * 1e10 + 0.5), 0)""",
-            trust=trust(self.smooth, y, setting),
+            trust=trust(self.smooth, y, info),
             sum=y.deviations,
             n=y.n,
             all=overall(y.deviations),
@@ -116,7 +137,7 @@ class TargetRank(Supervised):
                 ELSE SUM(CASE WHEN :lift < 0 THEN 1 ELSE 0 END) OVER () END""",
             n=y.n,
             lift=lift,
-            i=formula.Position("sorted"),
+            i=Position("sorted"),
         )
 
 
@@ -129,8 +150,8 @@ class ProbabilityRatio(Supervised):
 
     smooth: Smooth = "auto"
 
-    def formula(self, y: Moments, setting: Setting) -> Term:
-        blend = _blend(y, trust(self.smooth, y, setting, finite_odds=True))
+    def formula(self, y: Moments, info: TargetInfo) -> Term:
+        blend = _blend(y, trust(self.smooth, y, info, finite_odds=True))
         p = step(f"probability{y.suffix}", ":p", p=blend)
         return inline("CASE WHEN :p < 1 - 1e-15 THEN :p / (1 - :p) END", p=p)
 
@@ -144,7 +165,7 @@ class Woe(Supervised):
     regularization: Annotated[float, Field(gt=0)] = 1
 
     def shares(self, y: Moments) -> tuple[Term, Term]:
-        def share(name: str, own: formula.Operand, whole: Term) -> Term:
+        def share(name: str, own: Formula, whole: Term) -> Term:
             template = "(:own + :r) / (:whole + 2 * :r)"
             r = number(self.regularization)
             return step(name + y.suffix, template, own=own, whole=whole, r=r)
@@ -156,14 +177,14 @@ class Woe(Supervised):
             share("negative_share", negatives, all_negatives),
         )
 
-    def formula(self, y: Moments, setting: Setting) -> Term:
+    def formula(self, y: Moments, info: TargetInfo) -> Term:
         a, b = self.shares(y)
         return inline("CASE WHEN :n > 0 THEN LN(:a / :b) ELSE 0 END", n=y.n, a=a, b=b)
 
-    def learned(self, y: Moments, setting: Setting) -> list[Value]:
+    def learned(self, y: Moments, info: TargetInfo) -> list[Value]:
         a, b = self.shares(y)
-        information = inline("(:a - :b) * :woe", a=a, b=b, woe=self.formula(y, setting))
-        return [*super().learned(y, setting), Value(f"{self.id}_iv{y.suffix}", information)]
+        information = inline("(:a - :b) * :woe", a=a, b=b, woe=self.formula(y, info))
+        return [*super().learned(y, info), Value(f"{self.id}_iv{y.suffix}", information)]
 
 
 class Median(Supervised):
@@ -178,12 +199,12 @@ class Median(Supervised):
     def fraction(self) -> float:
         return 0.5
 
-    def formula(self, y: Moments, setting: Setting) -> Term:
+    def formula(self, y: Moments, info: TargetInfo) -> Term:
         return inline(
             ":trust * COALESCE(:own, 0) + (1 - :trust) * :whole",
-            trust=trust(number(self.smooth), y, setting),
-            own=formula.Quantile(self.fraction(), y.n, overall=False),
-            whole=formula.Quantile(self.fraction(), y.n, overall=True),
+            trust=trust(number(self.smooth), y, info),
+            own=TargetQuantile(self.fraction(), y.n, overall=False),
+            whole=TargetQuantile(self.fraction(), y.n, overall=True),
         )
 
 

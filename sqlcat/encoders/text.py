@@ -4,9 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sqlcat.encoders.base import Encoder, Output, Row, check_width
-from sqlcat.encoders.formula import Own, Setting, Value, inline, step
-from sqlcat.sql.trees import flag, sql
+from sqlcat.encoders.base import Column, Context, Encoder, check_width
+from sqlcat.encoders.formula import Formula, Own, Value, flag, inline, step
 
 
 class Hash(Encoder):
@@ -18,13 +17,13 @@ class Hash(Encoder):
     buckets: Annotated[int, Field(ge=1, le=2**31 - 1)] = 8
     flags: bool = False
 
-    def outputs(self, row: Row) -> list[Output]:
-        bucket = sql("_hash32(:text) % :buckets", text=row.text(), buckets=self.buckets)
+    def columns(self, feature: Context) -> list[Column]:
+        bucket = inline("_hash32(:text) % :buckets", text=feature.text, buckets=self.buckets)
         if not self.flags:
-            return [Output(sql("COALESCE(:bucket, -1)", bucket=bucket), "integer")]
+            return [Column(inline("COALESCE(:bucket, -1)", bucket=bucket), "integer")]
         check_width(self.buckets)
         return [
-            Output(flag(sql(":bucket = :j", bucket=bucket, j=j)), "flag", j)
+            Column(flag(inline(":bucket = :j", bucket=bucket, j=j)), "flag", j)
             for j in range(self.buckets)
         ]
 
@@ -34,8 +33,8 @@ class Category(Encoder):
 
     kind = "category"
 
-    def values(self, setting: Setting, pooled: bool) -> list[Value]:
-        if not pooled:
+    def values(self, feature: Context) -> list[Value]:
+        if not feature.pooled:
             return []
         # One underscore more than the last lookalike makes a name that no kept label has.
         other = step(
@@ -47,12 +46,12 @@ class Category(Encoder):
         name = inline("CASE WHEN :kind = 'rare' THEN :other END", kind=Own("kind"), other=other)
         return [Value("rare_name", name, "text", nullable=True)]
 
-    def outputs(self, row: Row) -> list[Output]:
-        text = row.text()
-        for value in self.values(row.setting, row.pooled()):
-            text = sql(
+    def columns(self, feature: Context) -> list[Column]:
+        text: Formula = feature.text
+        for value in self.values(feature):
+            text = inline(
                 "CASE WHEN NOT :text IS NULL THEN COALESCE(:rare, :text) END",
-                rare=row.value(value),
+                rare=feature.lookup(value),
                 text=text,
             )
-        return [Output(text, "text", nullable=True)]
+        return [Column(text, "text", nullable=True)]

@@ -12,7 +12,6 @@ import pyarrow as pa
 from sqlcat.engines.urls import without
 from sqlcat.errors import SqlcatError
 from sqlcat.sql.dialects import Dialect
-from sqlcat.sql.lookups import LookupTable
 from sqlcat.sql.relation import ColumnType
 from sqlcat.sql.render import check_size, render
 from sqlcat.sql.trees import Node
@@ -114,11 +113,9 @@ class Engine(ABC):
     def stream(self, query: str) -> pa.RecordBatchReader:
         return self.fetch(query).to_reader()
 
-    def lookup_table(self, lookup: LookupTable) -> Node | None:
+    def lookup_table(self, rows: pa.Table) -> Node | None:
         """Keep a mapping outside the query, if it is too large to be written in."""
-        if lookup.rows is None or lookup.rows.num_rows <= self.dialect.most_literal_rows:
-            return None
-        return self.stage(lookup.rows)
+        return self.stage(rows) if rows.num_rows > self.dialect.most_literal_rows else None
 
     def progress(self) -> float | None:
         return None

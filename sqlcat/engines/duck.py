@@ -18,10 +18,9 @@ from sqlcat.engines import catalog
 from sqlcat.engines.base import Engine, scratch_name
 from sqlcat.engines.results import column_type
 from sqlcat.errors import SqlcatError, quoted
+from sqlcat.sql.clauses import table
 from sqlcat.sql.dialects import DUCKDB
 from sqlcat.sql.expressions import parse_table
-from sqlcat.sql.lookups import LookupTable
-from sqlcat.sql.query import table
 from sqlcat.sql.relation import ColumnType
 from sqlcat.sql.trees import Node
 
@@ -231,8 +230,8 @@ class DuckDB(Engine):
         self.execute(f"CREATE TEMPORARY TABLE {name} AS {query}")
         return name
 
-    def lookup_table(self, lookup: LookupTable) -> Node | None:
-        return None if lookup.rows is None else self.stage(lookup.rows)
+    def lookup_table(self, rows: pa.Table) -> Node | None:
+        return self.stage(rows)
 
     def create(self, table: str, query: str, replace: bool) -> None:
         old = catalog.look_up(self, parse_table(table, "duckdb")) if replace else None

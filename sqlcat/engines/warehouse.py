@@ -13,9 +13,9 @@ from sqlglot import exp
 from sqlcat.engines import catalog
 from sqlcat.engines.base import Engine, scratch_name, table_exists
 from sqlcat.errors import SqlcatError
+from sqlcat.sql.clauses import subquery
 from sqlcat.sql.expressions import parse_table, verbatim
-from sqlcat.sql.lookups import LookupTable, inline_rows
-from sqlcat.sql.query import subquery
+from sqlcat.sql.lookups import inline_rows
 from sqlcat.sql.render import render_part
 from sqlcat.sql.trees import Node
 
@@ -80,9 +80,7 @@ class Warehouse(Engine):
         self._carried += size
         return True
 
-    def lookup_table(self, lookup: LookupTable) -> Node | None:
-        if (rows := lookup.rows) is None:
-            return None
+    def lookup_table(self, rows: pa.Table) -> Node | None:
         if rows.num_rows > (self.most_inline_rows or self.dialect.most_literal_rows):
             return self.stage(rows)
         if not (rows.num_rows and self.most_query_bytes):

@@ -4,18 +4,16 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from sqlcat.encoders.base import Category
+from sqlcat.encoders.row import Level
 from sqlcat.errors import listing, quoted
-from sqlcat.sql.encoding import Encoding
-from sqlcat.sql.learned import Mapping
-from sqlcat.sql.units import family
+from sqlcat.plan import Learned, MappingTable
 
 _SHOWN = 3
 
 
 @dataclass(frozen=True)
 class Change:
-    category: Category
+    category: Level
     before: Any
     after: Any
 
@@ -28,8 +26,8 @@ class Change:
 @dataclass(frozen=True)
 class FeatureDifference:
     feature: str
-    added: list[Category]
-    removed: list[Category]
+    added: list[Level]
+    removed: list[Level]
     changed: dict[str, list[Change]]  # by value, the largest change first
 
 
@@ -68,7 +66,7 @@ class Difference:
         return "\n".join(lines) or "No difference."
 
 
-def _name(category: Category) -> str:
+def _name(category: Level) -> str:
     if category.kind != "label":
         return f"({category.kind})"
     return " x ".join("(null)" if label is None else quoted(label) for label in category.labels)
@@ -82,8 +80,10 @@ def _same(a: Any, b: Any) -> bool:
     return math.isclose(a, b, rel_tol=1e-9) if type(a) is type(b) is float else bool(a == b)
 
 
-def _compare(name: str, old: Mapping, new: Mapping, values: list[str]) -> FeatureDifference:
-    before, after = ({m.category(row): row for row in m.sorted.to_pylist()} for m in (old, new))
+def _compare(
+    name: str, old: MappingTable, new: MappingTable, values: list[str]
+) -> FeatureDifference:
+    before, after = ({m.level(row): row for row in m.rows.to_pylist()} for m in (old, new))
     changed = {}
     for value in values:
         changes = [
@@ -97,20 +97,21 @@ def _compare(name: str, old: Mapping, new: Mapping, values: list[str]) -> Featur
     return FeatureDifference(name, added, removed, changed)
 
 
-def difference(old: Encoding, new: Encoding) -> Difference:
-    specs = [encoding.options.plain() for encoding in (old, new)]
+def difference(old: Learned, new: Learned) -> Difference:
+    specs = [fit.plan.spec.plain() for fit in (old, new)]
     a, b = ({f"features.{k}": v for k, v in spec.pop("features").items()} | spec for spec in specs)
     options = [name for name in a | b if a.get(name) != b.get(name)]
-    modes = old.learned.modes, new.learned.modes
-    options += [f"the mode of {name}" for name in modes[0] if modes[0][name] != modes[1].get(name)]
     features = []
-    for unit in family(new.units):
-        before, after = (encoding.learned.mappings.get(unit.name) for encoding in (old, new))
-        if before and after:
-            values = [v.name for v in unit.values(new.learned.setting)]
-            shared = [name for name in values if name in before.table.column_names]
-            found = _compare(unit.name, before, after, shared)
-            features += [found] * any((found.added, found.removed, found.changed))
-    names = [dict.fromkeys(column.name for column in encoding.columns) for encoding in (old, new)]
+    for name, feature in new.plan.features.items():
+        if (earlier := old.plan.features.get(name)) is None:
+            continue
+        if old.modes.get(earlier.mapping) != new.modes.get(feature.mapping):
+            options.append(f"the mode of {name}")
+        if earlier.values and feature.values:
+            shared = [value for value in feature.values if value in earlier.values]
+            found = _compare(name, old.tables[earlier.mapping], new.tables[feature.mapping], shared)
+            if found.added or found.removed or found.changed:
+                features.append(found)
+    names = [dict.fromkeys(output.name for output in fit.plan.outputs) for fit in (old, new)]
     added = [name for name in names[1] if name not in names[0]]
     return Difference(options, added, [name for name in names[0] if name not in names[1]], features)

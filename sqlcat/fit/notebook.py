@@ -2,13 +2,12 @@
 
 from typing import Any
 
+from sqlcat.fit.vocabulary import mapped_member
 from sqlcat.model import plain
 from sqlcat.pages.panel import Finding, Grid, Panel
 from sqlcat.pages.words import counted, figure, label_text, visible
+from sqlcat.plan import FeaturePlan, Learned, MappingTable
 from sqlcat.spec.options import Options
-from sqlcat.sql.encoding import Encoding
-from sqlcat.sql.learned import Mapping
-from sqlcat.sql.units import Unit
 
 _FEATURES = 100
 _CATEGORIES = 10
@@ -26,7 +25,8 @@ def _inline(value: Any) -> str:
 
 
 def _some(items: list[str], most: int) -> str:
-    return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
 
 
 def _settings(options: dict[str, Any], *left_out: str) -> list[str]:
@@ -60,39 +60,37 @@ def spec_html(spec: Options) -> str:
     return _panel(title, spec, Grid(rows, text=list(rows[0])), [])
 
 
-def _mapping_grid(unit: Unit, mapping: Mapping, encoding: Encoding) -> Grid:
+def _mapping_grid(feature: FeaturePlan, mapping: MappingTable) -> Grid:
     """The most frequent categories, and the special ones."""
-    values = [value.name for value in unit.values(encoding.learned.setting)]
     order = [("count", "descending"), *((name, "ascending") for name in mapping.label_columns)]
     shown = mapping.labelled.sort_by(order).slice(0, _CATEGORIES).to_pylist()
     rows = []
     for row in (*shown, *(special for _, special in sorted(mapping.special.items()))):
-        labels = mapping.category(row).labels
+        labels = mapping.level(row).labels
         label = label_text(labels[0] if len(labels) == 1 else labels)
-        cells = {"kind": row["kind"], "category": label * (row["kind"] == "label")}
-        for name in values:
+        cells = {"kind": row["kind"], "category": label if row["kind"] == "label" else ""}
+        for name in feature.values:
             if not name.startswith("position_"):
                 value = row[name]
                 cells[name] = label_text(value) if isinstance(value, str) else figure(value)
-        rows.append(cells | ({} if unit.width else {"kind": ""}))
+        rows.append(cells | ({} if mapping.width else {"kind": ""}))
     return Grid(rows, text=("kind", "category"))
 
 
-def fit_html(encoding: Encoding) -> str:
-    rows, parts = _features(encoding.options), []
+def fit_html(learned: Learned) -> str:
+    spec = learned.plan.spec
+    rows, parts = _features(spec), []
     outputs: dict[str, list[str]] = {}
-    for column in encoding.columns:
-        outputs.setdefault(column.feature, []).append(column.name)
-    for row, unit in zip(rows, encoding.units.values(), strict=False):
-        mapped = next((member for member in unit.family if member.has_mapping), None)
-        mapping = mapped and encoding.learned.mappings[mapped.name]
+    for output in learned.plan.outputs:
+        outputs.setdefault(output.feature, []).append(output.name)
+    for row, name in zip(rows, spec.features, strict=False):
+        mapped = mapped_member(learned, name)
+        mapping = mapped and learned.tables[mapped.mapping]
         row["categories"] = figure(mapping.size) if mapping and mapping.width else ""
-        row["columns"] = _some(outputs.get(unit.name, []), _OUTPUTS)
+        row["columns"] = _some(outputs.get(name, []), _OUTPUTS)
         if mapped and mapping:
-            cut = mapping.labelled.num_rows > _CATEGORIES
-            title = f"Mapping of {visible(unit.name)}" + f", {_CATEGORIES} most frequent" * cut
-            parts.append((title, _mapping_grid(mapped, mapping, encoding)))
-    columns = counted(len(encoding.columns), "column")
-    title = f"Fit of {counted(encoding.learned.rows, 'row')}, {columns}"
+            cut = f", {_CATEGORIES} most frequent" if len(mapping.labelled) > _CATEGORIES else ""
+            parts.append((f"Mapping of {visible(name)}{cut}", _mapping_grid(mapped, mapping)))
+    title = f"Fit of {counted(learned.rows, 'row')}, {counted(len(learned.plan.outputs), 'column')}"
     table = Grid(rows, text=[name for name in rows[0] if name != "categories"])
-    return _panel(title, encoding.options, table, parts)
+    return _panel(title, spec, table, parts)

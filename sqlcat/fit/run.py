@@ -1,36 +1,33 @@
 """Running an encoding on a source, into a frame, a file or a table."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Any, Literal
 
 import pyarrow as pa
+from sqlglot import exp
 
 from sqlcat import progress
 from sqlcat.engines.duck import DuckDB
 from sqlcat.engines.spark import is_spark
 from sqlcat.errors import SqlcatError
+from sqlcat.fit.arrow_lookup import look_up
 from sqlcat.io import frames
 from sqlcat.io.disk import FilePath
 from sqlcat.io.outputs import write_file, writer_options, writes_text
 from sqlcat.io.paths import spare_inputs
-from sqlcat.io.read_options import ReadOptions
 from sqlcat.io.sources import Source, spare_source
+from sqlcat.plan import Learned
 from sqlcat.sql import keep
-from sqlcat.sql.apply import Builder, encode_query
-from sqlcat.sql.encoding import Encoding, Request, Style
+from sqlcat.sql.clauses import filtered, limited, named, passed, select, subquery, table
+from sqlcat.sql.encoding import Query, Request, Style
 from sqlcat.sql.expressions import parse_table
-from sqlcat.sql.query import filtered, limited
+from sqlcat.sql.relation import SOURCE
 from sqlcat.sql.trees import Node, sql
-from sqlcat.sql.wide import is_wide, query_in_parts
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Kept = Literal["typed", "as_stored", "none"]
 
 RANGE_BYTES = 200_000_000
+_PART = 24  # features
 
 
 def check_destination(path: FilePath | None, into: str | None, db: object, source: object) -> None:
@@ -46,137 +43,108 @@ def check_destination(path: FilePath | None, into: str | None, db: object, sourc
 
 @dataclass(frozen=True)
 class Run:
-    encoding: Encoding
+    """What has been learned, an open source, and which values its rows get."""
+
+    learned: Learned
     source: Source
     training: bool
-    style: Style
+    style: Style = "auto"
 
-    def _request(self, kept: Kept) -> Request:
-        engine = self.source.engine
+    @property
+    def values(self) -> str:
+        """Which values the rows get, in words."""
+        plan = self.learned.plan
+        if not (self.training and plan.differs_in_training):
+            return "the full mapping"
+        others = ", and the full mapping for the new rows" if plan.trains_on != "all" else ""
+        return f"training values{others}"
+
+    def _query(self, kept: Kept, ordered: bool = True) -> Query:
+        engine, relation = self.source.engine, self.source.relation
         progress.report("Encoding", engine.progress)
-        return Request(
-            self.source.relation,
-            engine.dialect,
-            self.training,
-            self.style,
-            tables=engine.lookup_table,
-            keep=kept,
-            joins_null=engine.in_process,
-        )
+        request = Request(relation, engine.dialect, self.training, self.style, keep=kept)
+        return Query(self.learned, replace(request, runs_here=engine.in_process, ordered=ordered))
 
-    def _query(self, kept: Kept) -> Node:
-        request, engine = self._request(kept), self.source.engine
-        if isinstance(engine, DuckDB) and is_wide(self.encoding, request):
-            return query_in_parts(
-                self.encoding, request, lambda part: engine.materialize(engine.text(part))
-            )
-        return encode_query(self.encoding, request)
+    def _stored(self, query: Query) -> Node:
+        """The query's tree, once the engine holds the tables that it had better not carry."""
+        stored = {x.name: self.source.engine.lookup_table(x.rows) for x in query.tables()}
+        return query.tree({name: item for name, item in stored.items() if item})
+
+    def tree(self, kept: Kept = "typed", ordered: bool = True) -> Node:
+        """The query that gives the rows on the source's own engine."""
+        return self._in_parts(kept) if self._is_wide else self._stored(self._query(kept, ordered))
+
+    @property
+    def _is_wide(self) -> bool:
+        many = len({output.feature for output in self.learned.plan.outputs}) > 2 * _PART
+        return many and self.source.relation.position is not None
+
+    def _kept(self) -> list[str]:
+        plan, relation = self.learned.plan, self.source.relation
+        kept = keep.kept_columns(plan, relation) or []
+        keep.check_clashes(kept, (output.name for output in plan.outputs), relation)
+        return kept
+
+    def _in_parts(self, kept: Kept) -> Node:
+        """The time to plan a chain of joins grows far faster than its length. So a few features
+        are encoded at a time, and the parts set side by side."""
+        engine, relation = self.source.engine, self.source.relation
+        assert isinstance(engine, DuckDB)
+        columns = keep.passed_through([] if kept == "none" else self._kept(), relation, kept)
+        names, joins = list({f.written.owner: 0 for f in self.learned.plan.features.values()}), []
+        for start in range(0, len(names), _PART):
+            part = replace(self, learned=self.learned.only(set(names[start : start + _PART])))
+            if outputs := part.learned.plan.outputs:
+                stored = engine.materialize(engine.text(part.tree("none")))
+                joins.append(exp.Join(this=table(stored), method="POSITIONAL"))
+                columns += named(passed((output.name for output in outputs), stored))
+        return select(columns, subquery(select([exp.Star()], relation.table), SOURCE), joins=joins)
 
     def _in_ranges(self, kept: Kept) -> list[Node]:
         """The query, for one range of rows at a time where keeping all in order would not fit."""
-        request, relation = self._request(kept), self.source.relation
+        relation = self.source.relation
         rows, size = relation.rows or 0, self._rows_at_once()
-        if not relation.seekable or rows <= 4 * size or is_wide(self.encoding, request):
-            return [self._query(kept)]
-        builder = Builder(self.encoding, request)
-        query, position = builder.query(), relation.row_position()
-        if builder.reads_all_rows:
-            return [query]
+        if not relation.seekable or rows <= 4 * size or self._is_wide:
+            return [self.tree(kept)]
+        query = self._query(kept)
+        tree, position = self._stored(query), relation.row_position()
+        if query.reads_all_rows:
+            return [tree]
         template = ":row >= :start AND :row < :end"
         return [
-            filtered(query, sql(template, row=position, start=start, end=start + size))
+            filtered(tree, sql(template, row=position, start=start, end=start + size))
             for start in range(0, rows, size)
         ]
 
     def _rows_at_once(self) -> int:
         """A power of two, so that a range ends where most writers end a row group."""
-        encoding = self.encoding
-        kept = keep.kept_columns(encoding.options, encoding.units, self.source.relation) or []
-        row_bytes = 8 * len(kept) + sum(1 if c.type == "flag" else 8 for c in encoding.columns)
-        return 1 << (RANGE_BYTES // (row_bytes + 8)).bit_length() - 1
+        generated = sum(1 if output.type == "flag" else 8 for output in self.learned.plan.outputs)
+        return 1 << (RANGE_BYTES // (8 * len(self._kept()) + generated + 8)).bit_length() - 1
 
     def head(self, rows: int) -> pa.Table:
-        return self.source.engine.run(limited(self._query("as_stored"), rows))
+        return self.source.engine.run(limited(self.tree("as_stored"), rows))
 
-    def frame(self) -> "pd.DataFrame":
-        source, encoding = self.source, self.encoding
+    def frame(self, output: frames.Output = "pandas") -> Any:
+        source, learned = self.source, self.learned
         if source.frame is None:
-            return frames.to_pandas(source.engine.run(self._query("typed")))
-        kept = keep.kept_columns(encoding.options, encoding.units, source.relation) or []
-        keep.check_clashes(kept, (column.name for column in encoding.columns), source.relation)
-
-        def query(part: Encoding) -> pa.Table:
-            return source.engine.run(replace(self, encoding=part)._query("none"))
-
-        if not encoding.columns:
-            generated = None
-        elif encoding.frozen and self.style == "auto":
-            from sqlcat.fit.gather import gather
-
-            generated = gather(encoding, source, self.training, query)
-        else:
-            generated = query(encoding)
-        numeric = [
-            n for n, kind in encoding.learned.columns.items() if kind in ("integer", "float")
-        ]
-        result: pd.DataFrame = frames.beside(source.frame, kept, generated, numeric=numeric)
-        return result
+            return frames.as_output(source.engine.run(self.tree()), output)
+        kept, columns = self._kept(), {}
+        if learned.frozen and self.style == "auto":
+            columns = look_up(learned, source, self.training)
+        if rest := {o.feature for o in learned.plan.outputs if o.name not in columns}:
+            rows = source.engine.run(replace(self, learned=learned.only(rest)).tree("none"))
+            columns |= zip(rows.column_names, rows.columns, strict=True)
+        generated = pa.table({o.name: columns[o.name] for o in learned.plan.outputs})
+        numeric = [n for n, kind in learned.column_types.items() if kind in ("integer", "float")]
+        return frames.beside(source.frame, kept, generated if columns else None, output, numeric)
 
     def write(self, path: FilePath | None, into: str | None, overwrite: bool) -> None:
         engine = self.source.engine
         if into is not None:
             spare_source(self.source, into)
             name = parse_table(into, engine.dialect.name).sql(engine.dialect.name, comments=False)
-            engine.create(name, engine.text(self._query("typed")), overwrite)
+            engine.create(name, engine.text(self.tree()), overwrite)
             return
         assert path is not None
         queries = self._in_ranges("as_stored" if writes_text(path) else "typed")
         write_file(engine, [engine.text(query) for query in queries], path)
-
-
-class _Runs(Protocol):
-    """A spec, which first learns from the source, or a fit. Both take the methods below."""
-
-    @property
-    def running(self) -> Callable[..., AbstractContextManager[Run]]: ...
-
-
-def encode_to_frame(
-    self: _Runs,
-    source: object,
-    db: object = None,
-    *,
-    dialect: str | None = None,
-    read: ReadOptions | None = None,
-    training: bool | None = None,
-    style: Style = "auto",
-) -> "pd.DataFrame":
-    """Encode a source: its kept columns, then the generated ones.
-
-    The rows that are learned from get training values, unless `training` says otherwise.
-    """
-    with self.running(
-        source, db, dialect=dialect, read=read, training=training, style=style, for_frame=True
-    ) as run:
-        return run.frame()
-
-
-def encode_and_write(
-    self: _Runs,
-    source: object,
-    path: FilePath | None = None,
-    *,
-    into: str | None = None,
-    replace: bool = False,
-    db: object = None,
-    dialect: str | None = None,
-    read: ReadOptions | None = None,
-    training: bool | None = None,
-    style: Style = "auto",
-) -> None:
-    """Encode a source, and stream the rows to a file or `into` a table."""
-    check_destination(path, into, db, source)
-    with self.running(
-        source, db, dialect=dialect, read=read, training=training, style=style, write=bool(into)
-    ) as run:
-        run.write(path, into, replace)

@@ -7,78 +7,69 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlcat.encoders import Encoder, OneHot, Ordinal, Polynomial
-from sqlcat.encoders.base import Category
 from sqlcat.encoders.positions import Positional
+from sqlcat.encoders.row import Level
 from sqlcat.errors import SqlcatError, nearest, quoted
 from sqlcat.fit.run import Run
 from sqlcat.io import frames
 from sqlcat.io.sources import open_source
-from sqlcat.sql.encoding import Encoding
-from sqlcat.sql.learned import Mapping
-from sqlcat.sql.names import Columns
-from sqlcat.sql.units import Unit
+from sqlcat.plan import Columns, FeaturePlan, LabelInput, Learned, MappingTable
+from sqlcat.plan.learned import plain_label
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def _unit(encoding: Encoding, feature: str) -> Unit:
-    name = Columns(encoding.units).find(str(feature))
-    if name is None:
-        raise SqlcatError(
-            f"there is no feature {quoted(feature)}. {nearest(feature, encoding.units)}"
-        )
-    unit = encoding.units[name]
-    mapped = [member for member in unit.family if member.has_mapping]
-    if not mapped:
-        raise SqlcatError(f"{unit.role} learns nothing, so it has no mapping.")
-    return mapped[0]
+def mapped_member(learned: Learned, name: str) -> FeaturePlan | None:
+    """The feature if it has a mapping, or else the first of its companions that has one."""
+    family = (f for f in learned.plan.features.values() if f.written.owner == name)
+    return next((feature for feature in family if feature.values), None)
 
 
-def _shown(category: Category) -> Any:
-    if category.kind != "label":
+def _shown(level: Level) -> Any:
+    if level.kind != "label":
         return None
-    return category.labels if len(category.labels) > 1 else category.labels[0]
+    return level.labels if len(level.labels) > 1 else level.labels[0]
 
 
-def _encode_labels(encoding: Encoding, unit: Unit, encoder: Encoder, labels: pa.Table) -> pa.Table:
+def _encode_labels(
+    learned: Learned, feature: FeaturePlan, encoder: Encoder, labels: pa.Table
+) -> pa.Table:
     """The encoder's columns for labels that are already clean."""
-    feature = unit.feature
-    pooling = {"top": feature.top, "min_count": feature.min_count, "min_share": feature.min_share}
-    bare = type(feature)(encode=encoder, **pooling)
-    direct = replace(unit, feature=bare, columns=tuple(labels.column_names))
-    columns = [c for c in encoding.columns if c.feature == unit.name and c.encoder is encoder]
-    options = encoding.options.model_copy(update={"keep": ()})
-    learned = replace(encoding.learned, columns={})
+    plan = learned.plan.only({feature.name})
+    mapping, inputs = plan.mappings[feature.mapping], tuple(map(LabelInput, labels.column_names))
+    mapping = replace(mapping, key=replace(mapping.key, labels=inputs, missing="category"))
+    outputs = tuple(output for output in plan.outputs if output.encoder is encoder)
+    plan = replace(plan, features={}, mappings={mapping.name: mapping}, outputs=outputs)
+    fractions = [name for name in labels.column_names if labels[name].type == pa.float64()]
+    bare = replace(
+        learned, plan=plan, column_types={}, label_types=dict.fromkeys(fractions, "fraction")
+    )
     with open_source(labels) as source:
-        run = Run(
-            Encoding(options, {unit.name: direct}, learned, columns, True), source, False, "auto"
-        )
-        return run.head(labels.num_rows)
+        return source.engine.run(Run(bare, source, training=False).tree("none"))
 
 
-def mapping_frame(encoding: Encoding, feature: str) -> "pd.DataFrame":
+def mapping_frame(learned: Learned, name: str) -> "pd.DataFrame":
     import pandas as pd
 
-    unit = _unit(encoding, feature)
-    mapping = encoding.learned.mappings[unit.name]
-    rows = mapping.sorted
-    values = [v.name for v in unit.values(encoding.learned.setting)]
-    shown = rows.select(["kind", *(name for name in values if not name.startswith("position_"))])
-    for encoder in unit.feature.encode:
+    features = learned.plan.spec.features
+    if (found := Columns(features).find(str(name))) is None:
+        raise SqlcatError(f"there is no feature {quoted(name)}. {nearest(name, features)}")
+    if (feature := mapped_member(learned, found)) is None:
+        raise SqlcatError(f"feature {quoted(found)} learns nothing, so it has no mapping.")
+    table = learned.tables[feature.mapping]
+    rows = table.rows
+    shown = rows.select(["kind", *(v for v in feature.values if not v.startswith("position_"))])
+    for encoder in feature.options.encode:
         if isinstance(encoder, Ordinal) and encoder.listed():
-            codes = _encode_labels(encoding, unit, encoder, rows.select(unit.label_columns)).column(
-                0
-            )
+            codes = _encode_labels(learned, feature, encoder, rows.select(table.label_columns))[0]
             own = pc.is_in(rows["kind"], pa.array(["label", "null"]))
             unseen = pa.scalar(encoder.unseen_code(), codes.type)
             shown = shown.append_column(encoder.id, pc.if_else(own, codes, unseen))
     frame = frames.to_pandas(shown)
-    if unit.width:
-        labels = rows.select(["kind", *unit.label_columns]).to_pylist()
-        frame.insert(
-            1, "category", pd.Series([_shown(mapping.category(r)) for r in labels], dtype=object)
-        )
+    if table.width:
+        levels = map(table.level, rows.select(["kind", *table.label_columns]).to_pylist())
+        frame.insert(1, "category", pd.Series(list(map(_shown, levels)), dtype=object))
     return frame
 
 
@@ -86,24 +77,18 @@ def _tells_apart(encoder: Encoder) -> bool:
     return isinstance(encoder, OneHot | Positional) and not isinstance(encoder, Polynomial)
 
 
-def _candidates(mapping: Mapping, encoder: Encoder) -> pa.Table:
+def _candidates(table: MappingTable, encoder: Encoder) -> pa.Table:
     """The labels that the encoder has a code for."""
-    if listed := encoder.listed():
-        parts = zip(*(category.labels for category in listed), strict=True)
-        arrays = [
-            pa.array(
-                part
-                if all(not isinstance(c, str) for c in part)
-                else [c if c is None else str(c) for c in part]
-            )
-            for part in parts
-        ]
-        return pa.table(arrays, names=mapping.label_columns)
-    own = pc.is_in(mapping.table["kind"], pa.array(["label", "null"]))
-    return mapping.table.filter(own).select(mapping.label_columns)
+    if not (listed := encoder.listed()):
+        return table.known.select(table.label_columns)
+    arrays = []
+    for part in zip(*(level.labels for level in listed), strict=True):
+        has_text = any(isinstance(label, str) for label in part)
+        arrays.append(pa.array([str(x) if has_text and x is not None else x for x in part]))
+    return pa.table(arrays, names=table.label_columns)
 
 
-def decode(encoding: Encoding, encoded: object) -> "pd.DataFrame":
+def decode(learned: Learned, encoded: object) -> "pd.DataFrame":
     import pandas as pd
 
     frame = frames.as_frame(encoded)
@@ -111,23 +96,27 @@ def decode(encoding: Encoding, encoded: object) -> "pd.DataFrame":
         raise SqlcatError("decode takes a data frame of encoded columns.")
     data = frames.to_pandas(frame) if isinstance(frame, pa.Table) else frame
     decoded = {}
-    for unit in encoding.units.values():
-        for encoder in filter(_tells_apart, unit.feature.encode):
+    for feature in learned.plan.features.values():
+        for encoder in filter(_tells_apart, feature.options.encode):
             names = [
-                c.name for c in encoding.columns if c.feature == unit.name and c.encoder is encoder
+                o.name
+                for o in learned.plan.outputs
+                if (o.feature, o.encoder) == (feature.name, encoder)
             ]
-            if unit.name in decoded or not names or not set(names) <= set(data.columns):
+            if feature.name in decoded or not names or not set(names) <= set(data.columns):
                 continue
-            labels = _candidates(encoding.learned.mappings[unit.name], encoder)
-            codes = _encode_labels(encoding, unit, encoder, labels).to_pandas().astype(float)
-            rows = zip(*(column.to_pylist() for column in labels.columns), strict=True)
+            labels = _candidates(learned.tables[feature.mapping], encoder)
+            codes = _encode_labels(learned, feature, encoder, labels).to_pandas().astype(float)
+            rows = zip(
+                *(map(plain_label, column.to_pylist()) for column in labels.columns), strict=True
+            )
             codes["_label"] = pd.Series([r if len(r) > 1 else r[0] for r in rows], dtype=object)
             # A code that several labels share, as outside `top`, stands for none of them.
             codes = codes[~codes.duplicated(names, keep=False)]
             if isinstance(encoder, OneHot) and encoder.top and not encoder.drop:
                 codes = codes[codes[names].any(axis=1)]
             found = data[names].astype(float).merge(codes, how="left", on=names)["_label"]
-            decoded[unit.name] = found.where(found.notna(), None).set_axis(data.index)
+            decoded[feature.name] = found.where(found.notna(), None).set_axis(data.index)
     if not decoded:
         raise SqlcatError(
             "nothing here can be decoded: that takes all the columns of a one_hot, ordinal, "

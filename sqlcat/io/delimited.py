@@ -12,8 +12,8 @@ from sqlcat.io import converted
 from sqlcat.io.layout import SAMPLE_ROWS, Layout, footer_rows, layout_of, open_quote
 from sqlcat.io.paths import format_of, reader_of, sql_literal
 from sqlcat.io.read_options import ReadOptions
+from sqlcat.plan.names import Columns, Namer
 from sqlcat.sql.dialects import DUCKDB
-from sqlcat.sql.names import Columns, Namer
 
 _HEAD_CHARACTERS = 1 << 20
 _FILE = "sqlcat_file"  # a column that numbers the files

@@ -18,11 +18,10 @@ from sqlcat.engines.urls import refuse_url
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.io.files import file_relations
 from sqlcat.io.frames import as_frame, frame_relation, with_parquet_declarations
-from sqlcat.io.origin import Origin
 from sqlcat.io.paths import FORMATS, find_files, format_of, names_files
 from sqlcat.io.read_options import ReadOptions
+from sqlcat.sql.clauses import select
 from sqlcat.sql.expressions import is_query, parse_table, verbatim
-from sqlcat.sql.query import select
 from sqlcat.sql.relation import ColumnType, Relation
 
 
@@ -30,7 +29,6 @@ from sqlcat.sql.relation import ColumnType, Relation
 class Source:
     engine: Engine
     relation: Relation
-    origin: Origin
     portable: Relation | None  # as SQL that runs elsewhere would read it; None for a frame
     frame: Any = None
     query: str = ""  # reads all of a table, a query or a Spark DataFrame; empty for anything else
@@ -110,29 +108,26 @@ def source_on(
             if FORMATS.get(format_of(files[0])[0]) == "parquet":
                 now = with_parquet_declarations(now, files[0])
                 portable = portable and replace(portable, orders=now.orders, zones=now.zones)
-            return Source(engine, now, Origin.of_files(text, files), portable)
+            return Source(engine, now, portable)
         if names_files(source) and os.path.isfile(text):  # noqa: PTH113
             name = engine.dialect.name
             raise SqlcatError(f"{name} cannot read the file {text}. Name a table, or omit db=.")
         text = engine.resolve(text)
         relation, query = _described(engine, Relation.named(text, engine.dialect.name))
-        origin = Origin.of_table(text, engine.dialect.name)
-        return Source(engine, relation, origin, relation, query=query)
+        return Source(engine, relation, relation, query=query)
     if is_spark(source, "DataFrame"):
         if not isinstance(engine, Spark):
             raise SqlcatError("a Spark DataFrame is encoded by its own session: leave out db=.")
         view = Relation.named(engine.view(source), engine.dialect.name)
         relation, query = _described(engine, replace(view, name="the DataFrame"))
-        return Source(engine, relation, Origin.of_frame(source), None, query=query)
+        return Source(engine, relation, None, query=query)
     frame = as_frame(source)
     if frame is None:
         kind = type(source).__name__
         raise SqlcatError(f"a source is a path, a table, a query or a data frame, not a {kind}.")
     if not isinstance(engine, DuckDB):
         raise SqlcatError("a frame is encoded in this process: leave out db=, or name a table.")
-    return Source(
-        engine, frame_relation(engine, frame, wanted), Origin.of_frame(source), None, frame
-    )
+    return Source(engine, frame_relation(engine, frame, wanted), None, frame)
 
 
 def _reads_files(source: str | os.PathLike[str], embedded: bool) -> bool:

@@ -15,9 +15,9 @@ from sqlglot import exp
 from sqlcat.encoders import OneHot, Ordinal, Target
 from sqlcat.encoders.formula import Setting
 from sqlcat.errors import SqlcatError, quoted
-from sqlcat.fit.fitted import Fit
+from sqlcat.fit.api import Fit
 from sqlcat.fit.survey import setting_of
-from sqlcat.fit.unfitted import Spec
+from sqlcat.fit.api import Spec
 from sqlcat.io.origin import Origin
 from sqlcat.model import as_label
 from sqlcat.spec.options import Feature, TargetColumn

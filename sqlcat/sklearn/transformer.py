@@ -14,14 +14,14 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from sqlcat.analysis.target import target_of_labels
 from sqlcat.errors import SpecError, listing
-from sqlcat.fit.fitted import Fit
-from sqlcat.fit.unfitted import Spec
+from sqlcat.fit.api import Fit
+from sqlcat.fit.api import Spec
 from sqlcat.io import frames
 from sqlcat.model import one_of
 from sqlcat.spec.options import TargetColumn
 from sqlcat.sql.keep import kept_columns, training_only
-from sqlcat.sql.names import Columns, Namer, slug
-from sqlcat.sql.query import table
+from sqlcat.plan.names import Columns, Namer, slug
+from sqlcat.sql.clauses import table
 from sqlcat.sql.relation import Relation
 
 _MOST_CLASSES = 20  # whole numbers with more values than this are a quantity

@@ -1,138 +1,28 @@
-"""The options of a spec and of its features, and the rules between them."""
+"""The options of a spec, and the rules between them."""
 
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from sqlcat import limits
-from sqlcat.encoders import ENCODERS, Encoder
+from sqlcat.encoders import Encoder
 from sqlcat.encoders.base import as_listed
-from sqlcat.errors import SpecError, listing, nearest, quoted
-from sqlcat.model import Count, Label, Model, Name, Names, as_label, as_list, one_of, plain
+from sqlcat.errors import SpecError, SqlcatError, nearest, quoted
+from sqlcat.model import Label, Model, Name, Names, one_of
+from sqlcat.spec.expressions import columns_of, parse_expression
+from sqlcat.spec.feature import Feature, SpecFeature, as_feature, family, keywords
+
+DIALECT_NAMES = (
+    *("duckdb", "postgres", "spark", "databricks", "trino", "clickhouse"),
+    *("bigquery", "snowflake", "redshift"),
+)
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800}
 _DURATION = re.compile(rf"([0-9]{{1,7}}) *({'|'.join(_SECONDS)})s?")
-
-
-def keywords(value: Any) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise SpecError(f"should be a mapping of options, not {quoted(value)}.")
-    return {str(name): option for name, option in value.items()}
-
-
-def _as_encoder(value: Any) -> Encoder:
-    if isinstance(value, Encoder):
-        return value
-    if isinstance(value, dict) and len(value) != 1:
-        raise SpecError(
-            f"expected one encoder, but found {listing(value) or 'nothing'}. Put several encoders "
-            "in a list; a feature with options of its own needs the key `encode`."
-        )
-    kind, options = next(iter(value.items())) if isinstance(value, dict) else (value, None)
-    if not isinstance(kind, str) or kind not in ENCODERS:
-        raise SpecError(f"there is no encoder {quoted(kind)}. {nearest(kind, ENCODERS)}")
-    try:
-        return ENCODERS[kind](**keywords({} if options is None else options))
-    except SpecError as error:
-        raise SpecError(error.problem, (kind, *error.path)) from None
-
-
-def _as_missing(value: Any) -> Any:
-    if isinstance(value, dict) and list(value) == ["fill"] and value["fill"] is not None:
-        return {"fill": as_label(value["fill"])}
-    return one_of(value, "category", "skip", "mode", "error", otherwise="{fill: label}")
-
-
-def _as_groups(value: Any) -> Any:
-    if not isinstance(value, dict) or None in value:
-        raise SpecError("should map labels to groups. For NULL, use `missing: {fill: label}`.")
-    return value
-
-
-class Feature(Model):
-    """Where a feature's labels come from, how they are cleaned and pooled, and its encoders."""
-
-    from_: Annotated[Names, Field(alias="from", max_length=limits.CROSS_COLUMNS)] = ()
-    sql: Name | None = None
-    trim: bool = False
-    lower: bool = False
-    missing_values: Annotated[tuple[Label, ...], BeforeValidator(as_list)] = ()
-    prefix: Annotated[int, Field(ge=1, le=2**31 - 1)] | None = None
-    map: Annotated[dict[Label, Label], BeforeValidator(_as_groups)] = {}  # noqa: RUF012
-    missing: Annotated[
-        Any,
-        BeforeValidator(
-            _as_missing,
-            json_schema_input_type=Literal["category", "skip", "mode", "error"]
-            | dict[Literal["fill"], str | int],
-        ),
-    ] = "category"
-    top: Count | None = None
-    min_count: Count | None = None
-    min_share: Annotated[float, Field(gt=0, le=1)] | None = None
-    unseen: Annotated[
-        Literal["neutral", "as_null", "error"],
-        BeforeValidator(lambda word: one_of(word, "neutral", "as_null", "error")),
-    ] = "neutral"
-    encode: Annotated[
-        tuple[Encoder, ...],
-        Field(min_length=1),
-        BeforeValidator(lambda value: tuple(map(_as_encoder, as_list(value)))),
-    ]
-
-    if TYPE_CHECKING:  # the short forms are not the fields' own types
-
-        def __init__(self, **options: Any) -> None: ...
-
-    @property
-    def pooled(self) -> bool:
-        return bool(self.top or self.min_count or self.min_share)
-
-    @property
-    def numeric(self) -> bool:
-        return self.encode[0].numeric
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.from_ and self.sql:
-            raise SpecError("give `from` or `sql`, not both.")
-        ids = [encoder.id for encoder in self.encode]
-        if twice := [name for name in ids if ids.count(name) > 1]:
-            raise SpecError(f"{quoted(twice[0])} is listed twice. Give one of them a `name`.")
-        if numeric := [encoder.kind for encoder in self.encode if encoder.numeric]:
-            others = [e.kind for e in self.encode if not e.numeric]
-            others += [name for name in self.options() if name not in ("from", "sql", "encode")]
-            if others or len(self.from_) > 1:
-                clash = f"`{others[0]}`" if others else "a cross"
-                raise SpecError(f"{numeric[0]} reads one number, so it cannot go with {clash}.")
-        width = len(self.from_) or 1
-        for encoder in self.encode:
-            if width > 1 and (companion := encoder.companion()) and companion.split:
-                raise SpecError(f"{encoder.kind} reads one column, not a cross.")
-            for category in encoder.listed() or ():
-                if len(category.labels) != width:
-                    raise SpecError(
-                        f"{encoder.kind} lists {quoted(plain(category.labels))}, but each of this "
-                        f"feature's labels has {width} part(s)."
-                    )
-        return self
-
-    def plain(self) -> Any:
-        options = super().plain()
-        for name in ("from", "encode"):
-            if len(options.get(name, ())) == 1:
-                options[name] = options[name][0]
-        return options if len(options) > 1 else options["encode"]
-
-
-def _as_feature(value: Any) -> Feature:
-    if isinstance(value, Feature):
-        return value
-    if isinstance(value, dict) and "encode" in value:
-        return Feature(**keywords(value))
-    return Feature(encode=tuple(map(_as_encoder, as_list(value))))
 
 
 class ColumnOption(Model):
@@ -225,6 +115,14 @@ def _as_keep(value: Any) -> Any:
     return one_of(value, "rest", "all", otherwise="a list of columns")
 
 
+@contextmanager
+def _at(*path: str) -> Iterator[None]:
+    try:
+        yield
+    except SqlcatError as error:
+        raise SpecError(str(error), tuple(quoted(step)[1:-1] for step in path)) from None
+
+
 class Options(Model):
     """Everything that a spec says. `Spec` adds what it can do."""
 
@@ -232,7 +130,13 @@ class Options(Model):
         TargetColumn | None,
         BeforeValidator(TargetColumn.read, json_schema_input_type=str | TargetColumn),
     ] = None
-    key: Annotated[Names, Field(max_length=limits.CROSS_COLUMNS)] = ()
+    key: Annotated[
+        Names,
+        Field(max_length=limits.CROSS_COLUMNS),
+        BeforeValidator(
+            lambda key: () if key is None else key, json_schema_input_type=str | list[str]
+        ),
+    ] = ()
     where: Name | None = None
     folds: Annotated[
         Any,
@@ -249,7 +153,7 @@ class Options(Model):
     ] = "rest"
     dialect: str = "duckdb"
     features: Annotated[
-        dict[Name, Annotated[Feature, BeforeValidator(_as_feature)]],
+        dict[Name, Annotated[Feature, BeforeValidator(as_feature)]],
         Field(min_length=1, max_length=limits.FEATURES),
     ]
 
@@ -271,13 +175,50 @@ class Options(Model):
             return "time"
         return "leave_one_out" if self.folds == "leave_one_out" else "folds"
 
+    def with_companions(self) -> list[SpecFeature]:
+        """The features in order, each followed by the companions of its encoders."""
+        return [member for name in self.features for member in family(name, self.features)]
+
+    @property
+    def training_columns(self) -> dict[str, str]:
+        """The columns that data to be scored may well lack, by the option that names each."""
+        folds = self.folds if isinstance(self.folds, FoldColumn) else None
+        options = {"target": self.target, "time": self.time, "folds": folds}
+        columns = {name: option.column for name, option in options.items() if option}
+        return columns | ({"weight": self.weight} if self.weight else {})
+
+    def columns_read(self) -> set[str]:
+        """The case-folded name of every column that the spec reads."""
+        names = [*self.key, *self.training_columns.values()]
+        names += columns_of(self.where, self.dialect) if self.where else []
+        names += [name for member in self.with_companions() for name in member.reads(self.dialect)]
+        return {name.casefold() for name in names}
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         for name, feature in self.features.items():
             for encoder in feature.encode:
                 if problem := self._problem_with(encoder):
                     raise SpecError(f"{encoder.kind} {problem}", ("features", quoted(name)[1:-1]))
+        if self.dialect not in DIALECT_NAMES:
+            problem = f"sqlcat writes no SQL for the dialect {quoted(self.dialect)}."
+            raise SpecError(f"{problem} {nearest(self.dialect, DIALECT_NAMES)}", ("dialect",))
+        if self.where:
+            with _at("where"):
+                parse_expression(self.where, self.dialect)
+        self._check_target_is_hidden()
         return self
+
+    def _check_target_is_hidden(self) -> None:
+        target = self.target.column.casefold() if self.target else None
+        for member in self.with_companions():
+            with _at("features", member.owner):
+                if target in map(str.casefold, member.reads(self.dialect)):
+                    raise SpecError("a feature cannot read the target: that gives the answer away.")
+        for option, name in [*self.training_columns.items(), *(("key", k) for k in self.key)]:
+            if option != "target" and name.casefold() == target:
+                problem = "this cannot be the target, as a row's training values would reveal it."
+                raise SpecError(problem, (option,))
 
     def _problem_with(self, encoder: Encoder) -> str | None:
         if encoder.supervised and self.target is None:

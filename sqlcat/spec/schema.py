@@ -6,8 +6,8 @@ from pydantic.json_schema import models_json_schema
 
 from sqlcat.encoders import ENCODERS
 from sqlcat.model import Model
-from sqlcat.spec.options import Feature, Options
-from sqlcat.sql.dialects import DIALECTS
+from sqlcat.spec.feature import Feature
+from sqlcat.spec.options import DIALECT_NAMES, Options
 
 
 def _ref(name: str) -> dict[str, str]:
@@ -29,7 +29,7 @@ def json_schema() -> dict[str, Any]:
     definitions["Encoders"] = {"anyOf": [_ref("Encoder"), several]}
     definitions["Feature"]["properties"]["encode"] = _ref("Encoders")
     spec = definitions.pop("Options")
-    spec["properties"]["dialect"]["enum"] = list(DIALECTS)
+    spec["properties"]["dialect"]["enum"] = list(DIALECT_NAMES)
     spec["properties"]["features"]["additionalProperties"] = {
         "anyOf": [_ref("Encoders"), _ref("Feature")]
     }

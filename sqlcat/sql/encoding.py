@@ -1,74 +1,344 @@
-"""What a query is built from: an encoding, and a request to apply it to some source."""
+"""A plan as one query: each output's formula, over the lookups that it needs."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, TypeAlias, get_args
 
-from sqlcat.encoders.formula import Value
+from sqlglot import exp
+
+from sqlcat.encoders import row
+from sqlcat.encoders.formula import Formula, Leaf, Scheme, Term, Value
 from sqlcat.errors import SqlcatError, nearest, quoted
-from sqlcat.spec.options import Options
+from sqlcat.plan.learned import Learned
+from sqlcat.plan.mappings import MappingPlan
+from sqlcat.plan.names import Namer
+from sqlcat.sql import keep
+from sqlcat.sql.clauses import Ctes, extended, identifier, named, select, table
 from sqlcat.sql.dialects import Dialect
-from sqlcat.sql.learned import Learned
-from sqlcat.sql.lookups import Tables
-from sqlcat.sql.outputs import GeneratedColumn
-from sqlcat.sql.relation import Relation
-from sqlcat.sql.units import Unit
+from sqlcat.sql.formulas import write
+from sqlcat.sql.labels import Label, as_text, filled, matches, require
+from sqlcat.sql.live import LiveJoinLookup, LiveTraining, ViewKey, fits_windows, window_value
+from sqlcat.sql.lookups import (
+    CaseLookup,
+    FoldJoinLookup,
+    JoinLookup,
+    Lookup,
+    LookupTable,
+    among,
+    beyond_joins,
+    form,
+)
+from sqlcat.sql.reader import Reader
+from sqlcat.sql.relation import SOURCE, Relation
+from sqlcat.sql.schemes import LeaveOneOut
+from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, primitive, sql
 
 Style: TypeAlias = Literal["auto", "case", "join", "window"]
 
 
-@dataclass(frozen=True, eq=False)
-class Encoding:
-    """A spec with what has been learned for it: everything if `frozen`, else types and labels."""
-
-    options: Options
-    units: Mapping[str, Unit]
-    learned: Learned
-    columns: Sequence[GeneratedColumn]
-    frozen: bool
-    by_fold: Learned | None = None  # where the values by fold are, if they have been learned
-
-    def holds_out(self, value: Value) -> bool:
-        """Whether a training row gets the value from other rows than all."""
-        return value.learns == "target" or (value.learns == "counts" and bool(self.options.time))
-
-    @property
-    def differs_in_training(self) -> bool:
-        return any(
-            encoder.uses_own_row()
-            or any(map(self.holds_out, encoder.values(self.learned.setting, False)))
-            for encoder in self.options.encoders
-        )
-
-    def only(self, encoders: Collection[tuple[str, str]]) -> "Encoding":
-        """The encoding with just some encoders, each given by its feature and its id."""
-        units = {}
-        for name, unit in self.units.items():
-            if chosen := tuple(e for e in unit.feature.encode if (name, e.id) in encoders):
-                units[name] = replace(
-                    unit, feature=unit.feature.model_copy(update={"encode": chosen})
-                )
-        columns = [c for c in self.columns if (c.feature, c.encoder.id) in encoders]
-        return replace(self, units=units, columns=columns)
+def check_style(style: str) -> None:
+    if style not in get_args(Style):
+        raise SqlcatError(f"there is no style {quoted(style)}. {nearest(style, get_args(Style))}")
 
 
 @dataclass(frozen=True)
 class Request:
+    """Which rows to encode, and how."""
+
     source: Relation
     dialect: Dialect
     training: bool = False
-    style: Style | Mapping[str, Style] = "auto"  # for all, or by unit
+    style: Style | Mapping[str, Style] = "auto"  # for all, or by mapping
     learn_from: Relation | None = None  # for live SQL; by default the source
-    tables: Tables | None = None
     keep: Literal["typed", "as_stored", "none"] = "typed"
-    joins_null: bool = False  # NULL is a row of a frozen lookup, which DuckDB finds faster
+    runs_here: bool = False  # on the embedded DuckDB, so speed counts for more than looks
     ordered: bool = True  # restore the order of a file's or frame's rows
 
     def __post_init__(self) -> None:
         for style in [self.style] if isinstance(self.style, str) else self.style.values():
-            if style not in get_args(Style):
-                raise SqlcatError(
-                    f"there is no style {quoted(style)}. {nearest(style, get_args(Style))}"
-                )
+            check_style(style)
         if self.training and self.learn_from:
             raise SqlcatError("training rows are the rows learned from: leave out `learn_from`.")
+
+
+class Query:
+    """The query that encodes a source. Store any of its `tables` first, then take its `tree`.
+
+    It selects the kept columns and the plan's outputs, or else the `formulas` that are given.
+    Each of those comes with whether it rests on the labels that have been learned already.
+    """
+
+    def __init__(
+        self,
+        learned: Learned,
+        request: Request,
+        formulas: Mapping[str, tuple[Formula, bool]] | None = None,
+    ) -> None:
+        self._learned, self._plan, self._request = learned, learned.plan, request
+        source, other = request.source, request.learn_from
+        self._reader = Reader(learned, source)
+        self._ctes = Ctes([*source.mentions, *(other.mentions if other else ())])
+        self._imported = source.imported(self._ctes)
+        basis = learned if learned.frozen else replace(learned, modes={})
+        reader = Reader(basis, other or source, strict=not learned.frozen)
+        self._training = LiveTraining(self._ctes, reader, None if other else self._imported)
+        self._alias = Namer([*(source.columns or learned.column_types), source.position or ""])
+        self._aliases: dict[Hashable, str] = {}
+        self._steps: dict[str, dict[str, Node]] = {"with_key_hash": {}, "with_inputs": {}}
+        self._labels: dict[tuple[str, bool], list[Label]] = {}
+        self._lookups: dict[Hashable, Lookup] = {}
+        self.reads_all_rows = False  # a row's values depend on the other rows of the query
+        self.kept: list[str] | None = []
+        if formulas is not None:
+            self._guards = []
+            self._columns = named({name: self._write(*own) for name, own in formulas.items()})
+            return
+        if request.keep != "none":
+            self.kept = keep.kept_in_query(self._reader, request.training, self._can_except)
+        generated = self._generated()
+        self._guards = [
+            require(
+                self._write(guard.condition, guard.needs_labels),
+                guard.problem,
+                self._write(guard.subject, guard.needs_labels),
+            )
+            for guard in self._plan.guards
+        ]
+        self._columns = [*self._passed_through(), *named(generated)]
+        keep.check_columns(self.kept or [], list(generated), source, request.dialect)
+        if not self._columns:
+            raise SqlcatError("the spec makes no columns of this data, and keeps none.")
+
+    def tables(self) -> list[LookupTable]:
+        """The frozen rows that the query joins to."""
+        return [table for lookup in self._lookups.values() for table in lookup.tables()]
+
+    def live_tables(self, stored: Mapping[str, Node]) -> list[LookupTable]:
+        """The mappings that the query computes, each as a query of its own."""
+        return [x.alone(stored) for x in self._lookups.values() if isinstance(x, LiveJoinLookup)]
+
+    def tree(self, stored: Mapping[str, Node] | None = None) -> Node:
+        """The whole query. `stored` has a FROM item for each table that is kept outside it."""
+        joins = [join for lookup in self._lookups.values() for join in lookup.joins(stored or {})]
+        rows = self._imported
+        for name, added in self._steps.items():
+            rows = self._ctes.add(name, extended(rows, SOURCE, added)) if added else rows
+        position = self._request.source.row_position()
+        reorders = self._request.ordered and (joins or self.reads_all_rows)
+        query = select(
+            self._columns,
+            table(rows, SOURCE),
+            joins=joins,
+            where=all_of(self._guards) if self._guards else None,
+            order=[position] if position and reorders else [],
+        )
+        return self._ctes.finish(query)
+
+    def _generated(self) -> dict[str, Node]:
+        columns = {}
+        for output in self._plan.outputs:
+            formula = (self._request.training and output.in_training) or output.formula
+            node = self._write(formula, output.encoder.needs_labels())
+            # The same type whichever form gave the value.
+            columns[output.name] = cast(node, "integer") if output.type == "integer" else node
+        return columns
+
+    @property
+    def _can_except(self) -> bool:
+        return self._request.dialect.primitives["_star_except"] is not None
+
+    def _passed_through(self) -> list[Node]:
+        source = self._request.source
+        if self.kept is not None:
+            return keep.passed_through(self.kept, source, self._request.keep)
+        star = exp.Column(this=exp.Star(), table=identifier(SOURCE))
+        consumed = keep.consumed(self._plan, source)
+        spelled = {name.casefold(): self._reader.spelling(name) for name in consumed}
+        hidden = [
+            *map(source.identifier, spelled.values()),
+            *map(identifier, self._aliases.values()),
+        ]
+        return [primitive("_star_except", star, *hidden) if hidden and self._can_except else star]
+
+    def _write(self, formula: Formula, needs_labels: bool) -> Node:
+        frozen = self._learned.frozen or needs_labels
+        return write(formula, lambda part: self._resolve(part, frozen))
+
+    def _resolve(self, part: Term | Leaf, frozen: bool) -> Node | None:
+        if isinstance(part, row.OwnWeight):
+            weight, teaches = self._input("weight") or literal(1), self._teaches()
+            return case([(teaches, weight)], literal(0)) if teaches else weight
+        if not isinstance(part, row.OfMapping):
+            return None
+        mapping = self._plan.mappings[part.mapping]
+        labels = self._labels_of(mapping, frozen)
+        match part:
+            case row.Lookup():
+                return self._value(mapping, mapping.value(part.value), frozen)
+            case row.Flag() if part.level.kind == "rare":
+                return sql("_flag_if(NOT :known)", known=self._lookup(mapping, frozen).known())
+            case row.Flag():
+                return primitive("_flag_if", matches(labels, part.level.labels))
+            case row.ListedCode():
+                codes = [(matches(labels, x.labels), literal(code)) for x, code in part.codes]
+                return case(codes, literal(part.default))
+            case row.Among():
+                return among(labels, [level.labels for level in part.levels])
+            case row.Known():
+                return self._lookup(mapping, frozen).known(part.or_rare)
+            case row.LabelPart():
+                return labels[part.part].node
+            case row.Number():
+                return self._input("x", mapping)
+        return as_text(labels)
+
+    def _once(self, meaning: Hashable, name: str, node: Node, step: str = "with_inputs") -> Node:
+        """Compute a value once for each row, unless `*` would then carry it to the output."""
+        if isinstance(node, exp.Column) or (self.kept is None and not self._can_except):
+            return node
+        if meaning not in self._aliases:
+            self._aliases[meaning] = self._alias(name)
+            self._steps[step][self._aliases[meaning]] = node
+        return column(self._aliases[meaning], SOURCE)
+
+    def _labels_of(self, mapping: MappingPlan, frozen: bool) -> list[Label]:
+        by_mode = mapping.key.missing == "mode"
+        key = (mapping.name, frozen and by_mode)
+        if key not in self._labels:
+            self._labels[key] = []
+            for part, wanted in enumerate(mapping.key.labels):
+                label = self._reader.label(wanted)
+                if by_mode:
+                    fitted = self._learned.modes[mapping.name] if frozen else None
+                    label = filled(label, (fitted or self._training.modes(mapping))[part])
+                    self.reads_all_rows |= not frozen
+                meaning = (key, part) if by_mode else wanted
+                node = self._once(meaning, f"{wanted.stem}__label", label.node)
+                self._labels[key].append(replace(label, node=node))
+        return self._labels[key]
+
+    def _input(self, name: str, mapping: MappingPlan | None = None) -> Node | None:
+        """The row's own value of something that is summed."""
+        if name == "x" and mapping and (number := mapping.key.number):
+            return self._once(number, f"{number.stem}__x", self._reader.number(number))
+        if name == "weight":
+            weight = self._plan.weight
+            return weight and self._once(name, "row__weight", self._reader.number(weight))
+        return self._once(name, f"row__{name}", self._reader.target(self._plan.targets[name]))
+
+    def _teaches(self) -> Node | None:
+        """Whether the row is one that is learned from, or None if every row is."""
+        if (condition := self._reader.condition()) is None:
+            return None
+        marked = sql("CASE WHEN :c THEN 1 ELSE 0 END", c=condition)
+        return sql(":x = 1", x=self._once("in_training", "row__in_training", marked))
+
+    @cached_property
+    def _fold(self) -> Label:
+        """The fold that the row must not learn from: NULL if it is not learned from."""
+        fold = self._reader.fold(lambda x: self._once("hash", "row__key_hash", x, "with_key_hash"))
+        condition = self._reader.condition()
+        node = case([(condition, fold.node)]) if condition else fold.node
+        return Label(self._once("fold", "row__fold", node), fold.type)
+
+    def _style(self, mapping: MappingPlan) -> Style:
+        style = self._request.style
+        style = style if isinstance(style, str) else style.get(mapping.name, "auto")
+        return "case" if style == "auto" and mapping.name in self._crowded else style
+
+    @cached_property
+    def _crowded(self) -> set[str]:
+        tables = {n: rows for n, rows in self._learned.tables.items() if n in self._plan.mappings}
+        return beyond_joins(tables, self._request.dialect)
+
+    def _frozen_lookup(
+        self, mapping: MappingPlan, by_fold: bool = False
+    ) -> CaseLookup | JoinLookup:
+        request, rows = self._request, self._learned.tables[mapping.name]
+        kind: type[CaseLookup | JoinLookup] = JoinLookup
+        if form(rows, request.dialect, self._style(mapping)) == "case":
+            # A CASE on the label inside one on the fold is hard to read.
+            readable = not (request.runs_here or request.style == "case" or self._crowded)
+            small = 0 < rows.labelled.num_rows <= request.dialect.case_labels
+            kind = FoldJoinLookup if by_fold and readable and small else CaseLookup
+        if (key := (mapping.name, kind)) not in self._lookups:
+            labels, joins_null = (
+                self._labels_of(mapping, True),
+                request.runs_here or kind is FoldJoinLookup,
+            )
+            self._lookups[key] = (
+                CaseLookup(rows, labels)
+                if issubclass(kind, CaseLookup)
+                else kind(mapping, rows, labels, self._ctes, request.dialect, joins_null)
+            )
+        lookup = self._lookups[key]
+        assert isinstance(lookup, CaseLookup | JoinLookup)
+        return lookup
+
+    def _view(self, scheme: Scheme) -> list[ViewKey]:
+        if scheme.rows == "past":
+            moment = self._once("moment", "row__moment", self._reader.time())
+            numeric = scheme.gap or self._request.source.columns
+            return [ViewKey("moment", moment, "number" if numeric else "unknown")]
+        if scheme.rows == "all but one":
+            inputs = {name: self._input(name) for name in LeaveOneOut(self._plan.target).view}
+            return [ViewKey(name, node, "number") for name, node in inputs.items() if node]
+        return [ViewKey("fold", self._fold.node, self._fold.type)] if scheme.rows != "all" else []
+
+    def _live_lookup(self, mapping: MappingPlan, scheme: Scheme) -> Lookup:
+        if (key := (mapping.name, scheme)) not in self._lookups:
+            self.reads_all_rows = True
+            # Only these two schemes give values to rows that are not learned from.
+            others = self._plan.filters_rows and scheme.rows in ("all", "other folds")
+            regroups = mapping.key.pooling or mapping.key.missing == "skip"
+            self._lookups[key] = LiveJoinLookup(
+                mapping,
+                self._labels_of(mapping, self._learned.frozen),
+                scheme,
+                self._view(scheme),
+                training=self._training,
+                dialect=self._request.dialect,
+                every_row_matches=not (self._request.learn_from or others or regroups),
+            )
+        return self._lookups[key]
+
+    def _lookup(self, mapping: MappingPlan, frozen: bool) -> Lookup:
+        """Where the values are that are not held out from the row."""
+        if frozen:
+            return self._frozen_lookup(mapping)
+        # A mapping by fold has the other values too, which saves a join.
+        by_fold = self._request.training and self._plan.fold and mapping.held_out
+        return self._live_lookup(mapping, Scheme("other folds" if by_fold else "all"))
+
+    def _value(self, mapping: MappingPlan, value: Value, frozen: bool) -> Node:
+        scheme = value.scheme if self._request.training else Scheme()
+        if not frozen and self._by_window(mapping, value, scheme):
+            self.reads_all_rows = True
+            fold = self._fold.node if scheme.rows != "all" else None
+            labels, teaches = self._labels_of(mapping, False), self._teaches()
+            return window_value(value, labels, lambda n: self._input(n, mapping), teaches, fold)
+        if scheme.rows == "all":
+            return self._lookup(mapping, frozen).value(value)
+        if frozen and (folds := self._learned.folds):
+            own = self._frozen_lookup(mapping, True).value_by_fold(value, self._fold.node, folds)
+            by_key = self._fold.type == "integer" and not self._plan.filters_rows
+            held_out = None if by_key else self._fold.among(folds)
+        else:
+            own = self._live_lookup(mapping, scheme).value(value)
+            held_out = self._teaches() if scheme.rows == "all but one" else None
+            if scheme.rows == "past" and self._plan.filters_rows:
+                template = ":t <= :end" if self._plan.trains_on != "all" else "NOT :t IS NULL"
+                held_out = sql(template, t=self._view(scheme)[0].node, end=self._learned.last_time)
+        if held_out is None:
+            return own
+        return case([(held_out, own)], self._lookup(mapping, frozen).value(value))
+
+    def _by_window(self, mapping: MappingPlan, value: Value, scheme: Scheme) -> bool:
+        return (
+            self._style(mapping) == "window"
+            and not (self._request.learn_from or mapping.key.pooling)
+            and mapping.key.missing != "skip"
+            and scheme.rows in ("all", "other folds")
+            and fits_windows(value, scheme.rows != "all" and self._plan.target.weighted)
+        )

@@ -1,20 +1,26 @@
 """From a column of any type to its label: reading, cleaning and comparing."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
 
 from sqlglot import exp
 
 from sqlcat.errors import SqlcatError
-from sqlcat.spec.options import Feature
-from sqlcat.sql.relation import GAPS, ColumnType, Typed
-from sqlcat.sql.trees import Node, all_of, case, cast, joined, literal, sql
+from sqlcat.plan.features import FALSE_WORDS, TRUE_WORDS
+from sqlcat.plan.inputs import ColumnType, LabelInput
+from sqlcat.plan.outputs import missing_label
+from sqlcat.sql.relation import GAPS, Typed
+from sqlcat.sql.trees import Constant, Node, all_of, case, cast, joined, literal, sql
 
-_TRUE, _FALSE = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
+LabelType: TypeAlias = Literal["text", "integer", "double", "unknown"]
+
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
-_WHOLE_WITH_POINT = "-?[0-9]+[.]0*"
+_FRACTION = re.compile(r"-?[0-9]+([.][0-9]*)?(e[-+]?[0-9]+)?")
+# Stands for any fraction where training had whole numbers alone, so that it is unseen.
+_A_FRACTION = -(2**63 - 1)
 
 
 @dataclass(frozen=True)
@@ -22,33 +28,44 @@ class Label:
     """A row's label. Its type is `unknown` only in live SQL written with no connection."""
 
     node: Node
-    type: Literal["text", "integer", "unknown"]
+    type: LabelType
     truth: tuple[str, str] | None = None  # how false and true are spelled, for a Boolean
     assumed: bool = False  # an integer in training, and here perhaps a float
+    of_floats: str = ""  # who reads it, if it comes from floats, whose text differs by engine
+    order: tuple[str | int, ...] = ()  # that its column declares
+
+    @property
+    def bare_column(self) -> str | None:
+        """The stored column whose values are the labels as they stand, if there is one."""
+        return self.node.name if isinstance(self.node, exp.Column) else None
 
     def text(self) -> "Label":
         if self.type == "text":
             return self
-        certain = self.type == "integer" and not self.assumed
-        return Label(
-            sql("_exact(_text(:x))" if certain else "_exact(_any_text(:x))", x=self.node), "text"
-        )
+        x = self.node
+        if self.of_floats:
+            x = whole(cast(x, "double") if self.type == "double" else x, self.of_floats)
+        certain = self.type != "unknown" and not self.assumed
+        return Label(sql("_exact(_text(:x))" if certain else "_exact(_any_text(:x))", x=x), "text")
 
-    def spell(self, label: str | int | None) -> str | int | None:
+    def spell(self, label: Constant) -> Constant:
         """A label from a spec or a fit, in this column's type. None if the type cannot hold it."""
         if label is None:
             return None
         if self.type == "integer":
             fits = _INTEGER.fullmatch(str(label)) and abs(int(label)) < 2**63
             return int(label) if fits else None
-        if self.truth and str(label).lower() in _TRUE + _FALSE:
-            return self.truth[str(label).lower() in _TRUE]
+        if self.type == "double":
+            fits = _FRACTION.fullmatch(str(label)) and math.isfinite(float(label))
+            return float(label) if fits else None
+        if self.truth and str(label).lower() in TRUE_WORDS + FALSE_WORDS:
+            return self.truth[str(label).lower() in TRUE_WORDS]
         return str(label)
 
     def comparable(self) -> "Label":
         return self.text() if self.type == "unknown" else self
 
-    def equals(self, label: str | int | None) -> Node:
+    def equals(self, label: Constant) -> Node:
         if label is None:
             return sql(":x IS NULL", x=self.node)
         spelled = self.spell(label)
@@ -56,7 +73,7 @@ class Label:
             return exp.false()
         return sql(":x = :label", x=self.comparable().node, label=spelled)
 
-    def among(self, labels: Iterable[str | int | None]) -> Node:
+    def among(self, labels: Iterable[Constant]) -> Node:
         spelled = [literal(s) for s in map(self.spell, labels) if s is not None]
         return (
             sql(":x IN (:all)", x=self.comparable().node, all=spelled) if spelled else exp.false()
@@ -74,17 +91,28 @@ def without_nan(x: Node) -> Node:
 
 
 def whole(x: Node, role: str) -> Node:
-    problem = f"{role} has fractional numbers, which cannot be labels. Round or bin them in `sql`."
-    checked = require(sql(":x IS NULL OR :x = FLOOR(:x) AND ABS(:x) < 9e18", x=x), problem, x)
-    template = "CASE WHEN _is_nan(:x) THEN NULL WHEN :whole THEN _integer(:x) END"
+    """A float as an integer. The query fails on a fraction."""
+    problem = f"{role} needs whole numbers here, and has a fraction. Round or bin it in `sql`."
+    checked = require(sql(":x IS NULL OR :whole", x=x, whole=is_whole(x)), problem, x)
+    template = "CASE WHEN _is_nan(_double(:x)) THEN NULL WHEN :whole THEN _integer(:x) END"
     return sql(template, x=x, whole=checked)
 
 
-def _truth(spellings: Sequence[str | int | None]) -> tuple[str, str]:
+def is_whole(x: Node) -> Node:
+    return sql(":x = FLOOR(:x) AND ABS(:x) < 9e18", x=x)
+
+
+def _whole_or(x: Node, otherwise: Node, as_text: bool = False) -> Node:
+    number = cast(cast(x, "integer"), "text") if as_text else cast(x, "integer")
+    template = "CASE WHEN :x IS NULL OR _is_nan(:x) THEN NULL WHEN :whole THEN :n ELSE :other END"
+    return sql(template, x=x, whole=is_whole(x), n=number, other=otherwise)
+
+
+def _truth(spellings: Sequence[Constant]) -> tuple[str, str]:
     def first(words: tuple[str, ...]) -> str:
         return next((str(s) for s in spellings if str(s).lower() in words), words[0])
 
-    return first(_FALSE), first(_TRUE)
+    return first(FALSE_WORDS), first(TRUE_WORDS)
 
 
 def _respelled(text: Node, true: Sequence[str], false: Sequence[str], to: tuple[str, str]) -> Node:
@@ -105,96 +133,121 @@ def without_gaps(text: Node) -> Node:
     return sql(template, x=text, gaps=[literal(gap) for gap in GAPS])
 
 
-def _without_point(text: Node) -> Node:
-    template = "CASE WHEN _matches(:x, :whole) THEN _replace_pattern(:x, '[.]0*$', '') ELSE :x END"
-    return sql(template, x=text, whole=_WHOLE_WITH_POINT)
+def _without_end_zeros(text: Node) -> Node:
+    template = """CASE WHEN _matches(:x, '-?[0-9]+[.][0-9]*')
+                  THEN _replace_pattern(:x, '[.]?0*$', '') ELSE :x END"""
+    return sql(template, x=text)
 
 
 def read_label(
     cell: Typed,
-    learned: ColumnType,
-    spellings: Sequence[str | int | None],
+    learned: ColumnType | Literal["fraction"],
+    spellings: Sequence[Constant],
     role: str,
     collated: bool,
+    strict: bool = True,
 ) -> Label:
-    """Read a cell so that it meets the labels that were learned from a column of another type."""
+    """Read a cell so that it meets the labels that were learned from a column of another type.
+
+    Where training had whole floats alone, a fraction fails the query if `strict`, or is unseen.
+    """
     x, actual = cell
-    numbers = learned in ("integer", "float")
+    numbers = learned in ("integer", "float", "fraction")
     truth = _truth(spellings)
     if actual == "timestamp" and learned == "date":
         x, actual = sql("_date(:x)", x=x), "date"
     if actual in ("timestamp", "nested"):
-        what = "timestamps" if actual == "timestamp" else "lists or structs"
+        what = "times of day" if actual == "timestamp" else "lists or structs"
         raise SqlcatError(f"{role} has {what}, which cannot be labels. Derive a label in `sql`.")
     if actual == "boolean":
         no, yes = (0, 1) if numbers else truth
-        node = sql("CASE WHEN :x THEN :yes WHEN NOT :x THEN :no END", x=x, yes=yes, no=no)
-        return Label(node, "integer") if numbers else Label(node, "text", truth)
+        x = sql("CASE WHEN :x THEN :yes WHEN NOT :x THEN :no END", x=x, yes=yes, no=no)
+        if not numbers:
+            return Label(x, "text", truth)
+        actual = "integer"
+    if learned == "fraction" and actual in ("integer", "float", "unknown"):
+        # Adding 0 makes one label of -0.0 and 0.0.
+        return Label(without_nan(sql("_double(:x) + 0", x=x)), "double", of_floats=role)
     if actual == "unknown" and learned == "float":
         x, actual = cast(x, "double"), "float"
     if actual == "unknown" and learned in ("unknown", "integer"):
         return Label(x, "integer" if numbers else "unknown", assumed=True)
-    if actual == "float":
-        x, actual = whole(x, role), "integer"
-    if actual == "integer" and (numbers or learned == "unknown"):
-        return Label(x, "integer")
+    if actual in ("integer", "float") and (numbers or learned == "unknown"):
+        if actual == "integer":
+            return Label(x, "integer")
+        if strict:
+            return Label(whole(x, role), "integer")
+        return Label(_whole_or(x, literal(_A_FRACTION)), "integer", of_floats=role)
     text = x if actual == "text" else cast(x, "text")
+    text = _whole_or(x, text, as_text=True) if actual == "float" else text
     text = sql("_exact(:x)", x=text) if collated else text
     if numbers or (actual == "text" and learned in ("boolean", "date")):
         text = without_gaps(text)
     if numbers:
-        return Label(_without_point(text), "text")
+        return Label(_without_end_zeros(text), "text")
     if learned == "boolean":
-        return Label(_respelled(text, (*_TRUE, "1"), (*_FALSE, "0"), truth), "text", truth)
+        text = _respelled(text, (*TRUE_WORDS, "1"), (*FALSE_WORDS, "0"), truth)
+        return Label(text, "text", truth)
     if actual == "unknown" and truth != _truth(()):
-        text = _respelled(text, _TRUE[:1], _FALSE[:1], truth)
+        text = _respelled(text, TRUE_WORDS[:1], FALSE_WORDS[:1], truth)
     return Label(text, "text")
 
 
-def _holding(label: Label, others: Iterable[str | int | None]) -> Label:
+def _holding(label: Label, others: Iterable[Constant]) -> Label:
     """The label in a type that can hold the others too. With no type, they are the evidence."""
-    integers = all(other is None or isinstance(other, int) for other in others)
-    return Label(label.node, "integer") if label.type != "text" and integers else label.text()
+    others = [other for other in others if other is not None]
+    if label.type == "double" and None not in map(label.spell, others):
+        return label
+    if label.type in ("integer", "unknown") and all(isinstance(other, int) for other in others):
+        return replace(label, type="integer", assumed=False)
+    return label.text()
 
 
-def clean(label: Label, feature: Feature, role: str) -> Label:
+def clean(label: Label, wanted: LabelInput) -> Label:
     """Apply a feature's options, from `trim` to `missing`."""
-    for wanted, template in ((feature.trim, "_trim(:x)"), (feature.lower, "_lower(:x)")):
-        if wanted and label.type != "integer":
+    for asked, template in ((wanted.trim, "_trim(:x)"), (wanted.lower, "_lower(:x)")):
+        if asked and label.type not in ("integer", "double"):
             label = Label(sql(template, x=label.text().node), "text")
-    if feature.missing_values:
-        gap = label.among(feature.missing_values)
+    if wanted.missing_values:
+        gap = label.among(wanted.missing_values)
         node = sql("CASE WHEN :gap THEN NULL ELSE :x END", gap=gap, x=label.node)
-        label = Label(node, label.type, label.truth)
-    if feature.prefix:
-        label = Label(sql("_prefix(:x, :n)", x=label.text().node, n=feature.prefix), "text")
-    if feature.map:
-        label = _grouped(label, feature.map)
-    if isinstance(feature.missing, dict):
-        label = filled(_holding(label, feature.missing.values()), feature.missing["fill"])
-    if feature.missing == "error":
-        problem = f"{role} has a missing label, and its `missing` is `error`."
-        present = require(sql("NOT :x IS NULL", x=label.node), problem, label.node)
-        label = Label(case([(present, label.node)]), label.type, label.truth)
+        label = replace(label, node=node)
+    if wanted.prefix:
+        label = Label(sql("_prefix(:x, :n)", x=label.text().node, n=wanted.prefix), "text")
+    if wanted.groups:
+        label = _grouped(label, dict(wanted.groups))
+    if wanted.fill is not None:
+        label = filled(_holding(label, [wanted.fill]), wanted.fill)
+    if wanted.required:
+        present = sql("NOT :x IS NULL", x=label.node)
+        present = require(present, missing_label(wanted.role), label.node)
+        label = replace(label, node=case([(present, label.node)]))
     return label
 
 
-def filled(label: Label, filler: str | int | Node | None) -> Label:
+def filled(label: Label, filler: Constant | Node) -> Label:
     value = filler if isinstance(filler, exp.Expr) else label.spell(filler)
-    return Label(sql("COALESCE(:x, :filler)", x=label.node, filler=value), label.type, label.truth)
+    return replace(label, node=sql("COALESCE(:x, :filler)", x=label.node, filler=value))
 
 
-def _grouped(label: Label, groups: dict[str | int | None, str | int | None]) -> Label:
-    members: dict[str | int | None, list[str | int | None]] = {}
+def _grouped(label: Label, groups: dict[Constant, Constant]) -> Label:
+    members: dict[Constant, list[Constant]] = {}
     for member, group in groups.items():
         members.setdefault(group, []).append(member)
     rest = _holding(label, [*members, *(groups if label.type == "unknown" else ())])
-    result = Label(rest.node, rest.type)
+    result = replace(rest, truth=None)
     branches = [(label.among(these), literal(result.spell(g))) for g, these in members.items()]
-    return Label(case(branches, rest.node), rest.type)
+    return replace(result, node=case(branches, rest.node))
 
 
-def matches(labels: Sequence[Label], category: Sequence[str | int | None]) -> Node:
+def sort_keys(label: Label) -> list[Node]:
+    """What to order by so that numbers sort by value and text by code point."""
+    if label.type == "unknown":
+        return [sql("_any_order(:x)", x=label.node)]
+    return [sql("_text_order(:x)", x=label.node) if label.type == "text" else label.node]
+
+
+def matches(labels: Sequence[Label], category: Sequence[Constant]) -> Node:
     return all_of([label.equals(part) for label, part in zip(labels, category, strict=True)])
 
 

@@ -1,27 +1,74 @@
 """The forms in which a row finds values that the query itself computes: a join, or windows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from sqlglot import exp
 
-from sqlcat.encoders.formula import ROWS, Leaf, Sum, Term, Value, parts
+from sqlcat.encoders.formula import ROWS, Leaf, RowSum, Scheme, Term, Value, parts
+from sqlcat.plan.mappings import MappingPlan
+from sqlcat.plan.names import value_column
+from sqlcat.sql.categories import KEPT_BEFORE
+from sqlcat.sql.clauses import Ctes, left_join, over, passed, select, subquery, table
 from sqlcat.sql.dialects import Dialect
+from sqlcat.sql.formulas import live_mapping, summand, write
 from sqlcat.sql.labels import Label
-from sqlcat.sql.lookups import LookupTable, Tables, same
-from sqlcat.sql.mapping import mapping_query, summand, write
-from sqlcat.sql.names import value_column
-from sqlcat.sql.query import Ctes, left_join, over, select, subquery, table
-from sqlcat.sql.schemes import Whole
-from sqlcat.sql.training import Training, contribution
-from sqlcat.sql.trees import Node, all_of, case, cast, column, sql
-from sqlcat.sql.units import Unit
+from sqlcat.sql.lookups import LookupTable, carried, same, with_label_types
+from sqlcat.sql.reader import Reader
+from sqlcat.sql.schemes import Folds, LeaveOneOut, Past, Whole
+from sqlcat.sql.training_rows import TrainingRows, contribution
+from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, sql
+
+_TITLES = {"all": "", "other folds": "fold_", "all but one": "loo_", "past": "past_"}
+
+
+class LiveTraining:
+    """The rows that one query learns from. Their CTEs are added when they are first needed."""
+
+    def __init__(self, ctes: Ctes, reader: Reader, imported: str | None = None) -> None:
+        self.ctes, self.reader, self._given = ctes, reader, imported
+        self._rows: dict[bool, TrainingRows] = {}
+        self._modes: dict[str, tuple[Node, ...]] = {}
+
+    @cached_property
+    def _imported(self) -> str:
+        return self._given or self.reader.relation.imported(self.ctes, "training_source")
+
+    def rows(self, every_row: bool = False) -> TrainingRows:
+        if every_row not in self._rows:
+            self._rows[every_row] = TrainingRows(self.ctes, self.reader, self._imported, every_row)
+        return self._rows[every_row]
+
+    def modes(self, mapping: MappingPlan) -> tuple[Node, ...]:
+        """The most frequent label of each column, as a subquery."""
+
+        def mode(counted: MappingPlan) -> Node:
+            name = self.ctes.add(counted.stem, live_mapping(self.rows(), counted, Whole()))
+            first = sql(":x = 0", x=column(value_column(counted.values[0].name)))
+            return subquery(select([column("label")], name, where=first))
+
+        if mapping.name not in self._modes:
+            self._modes[mapping.name] = tuple(map(mode, mapping.modes()))
+        return self._modes[mapping.name]
+
+    def mapping(self, mapping: MappingPlan, scheme: Scheme, kept: Node | None) -> Node:
+        plan = self.reader.plan
+        rows = self.rows(every_row=scheme.rows == "past" and plan.filters_rows)
+        if not self.reader.learned.frozen:
+            rows.modes[mapping.name] = self.modes(mapping)
+        if scheme.rows == "other folds":
+            folds = rows.folds(mapping, and_none=plan.filters_rows)
+            return live_mapping(rows, mapping, Folds(folds, whole_counts=True), kept)
+        others = {"all": Whole(), "all but one": LeaveOneOut(plan.target), "past": Past(scheme.gap)}
+        return live_mapping(rows, mapping, others[scheme.rows], kept)
 
 
 @dataclass(frozen=True)
 class ViewKey:
-    """A row's value of one of a scheme's view columns."""
+    """What a row must match besides its labels: a column of the mapping, and the row's value."""
 
+    column: str
     node: Node
     type: str
 
@@ -29,21 +76,20 @@ class ViewKey:
 class LiveJoinLookup:
     def __init__(
         self,
-        unit: Unit,
+        mapping: MappingPlan,
         labels: Sequence[Label],
-        scheme: Whole,
+        scheme: Scheme,
         view: Sequence[ViewKey],
         *,
-        ctes: Ctes,
-        training: Callable[[], Training],
+        training: LiveTraining,
         dialect: Dialect,
-        tables: Tables | None,
         every_row_matches: bool,
     ) -> None:
-        self._unit, self._labels, self._scheme, self._view = unit, labels, scheme, view
-        self._ctes, self._training, self._dialect, self._tables = ctes, training, dialect, tables
+        self._mapping, self._labels, self._scheme, self._view = mapping, labels, scheme, view
+        self._ctes, self._training, self._dialect = training.ctes, training, dialect
         self._every_row_matches = every_row_matches
-        self._name = ctes.name(f"{unit.stem}_{scheme.title}")
+        self._prefix = f"{mapping.stem}_{_TITLES[scheme.rows]}"
+        self._name = self._ctes.name(f"{self._prefix}mapping")
         self._apart: dict[str, str] = {}  # the CTEs of single rows, by what they hold
         self._values: dict[str, Value] = {}
         # A join on the bare label, with NULL's row looked up apart, lets the planner see its size.
@@ -51,8 +97,7 @@ class LiveJoinLookup:
 
     def _from(self, row: str, name: str) -> Node:
         if row not in self._apart:
-            title = self._scheme.title.replace("mapping", row)
-            self._apart[row] = self._ctes.name(f"{self._unit.stem}_{title}")
+            self._apart[row] = self._ctes.name(self._prefix + row)
         value = column(name, self._apart[row])
         return value if self._view else subquery(select([value], self._apart[row]))
 
@@ -77,44 +122,62 @@ class LiveJoinLookup:
             return case([(self.known(), own)], self._fallback(name))
         return sql("COALESCE(:own, :otherwise)", own=own, otherwise=self._fallback(name))
 
-    def known(self) -> Node:
-        return sql("NOT :kind IS NULL", kind=self._own("kind"))
-
-    def seen(self) -> Node:
-        if not self._unit.feature.pooled:
-            return self.known()
-        return sql(":known OR :kind = 'rare'", known=self.known(), kind=self._fallback("kind"))
+    def known(self, or_rare: bool = False) -> Node:
+        known = sql("NOT :kind IS NULL", kind=self._own("kind"))
+        if not (or_rare and self._mapping.key.pooling):
+            return known
+        return sql(":known OR :kind = 'rare'", known=known, kind=self._fallback("kind"))
 
     def _same_view(self, name: str) -> list[Node]:
         # Even where no key is NULL: given a bare column that the mapping is sorted by,
         # PostgreSQL may merge on it alone and compare every row with every label.
-        pairs = zip(self._view, self._scheme.view, strict=True)
-        return [
-            same(key.node, column(theirs, name), key.type, self._dialect) for key, theirs in pairs
-        ]
+        return [same(k.node, column(k.column, name), k.type, self._dialect) for k in self._view]
 
-    def _mapping(self, training: Training) -> Node:
-        return mapping_query(training, [self._unit], list(self._values.values()), self._scheme)
+    @cached_property
+    def _fitted(self) -> LookupTable | None:
+        """The categories that a fit keeps apart, which rows added since must not change."""
+        mapping, learned = self._mapping, self._training.reader.learned
+        if not (learned.frozen and mapping.key.pooling):
+            return None
+        keys = ("kind", *mapping.label_columns)
+        rows = with_label_types(learned.tables[mapping.name].known, keys[1:], self._labels)
+        name = self._ctes.name(f"{mapping.stem}_fitted_categories")
+        return LookupTable(name, mapping, keys, rows=rows.select(keys))
 
-    def _alone(self) -> Node:
-        training = Training.alone(self._training().reader)
-        return training.ctes.finish(self._mapping(training))
+    def _query(self, training: LiveTraining, stored: Mapping[str, Node]) -> Node:
+        kept = None
+        if fitted := self._fitted:
+            rows = subquery(carried(fitted, self._dialect, stored), "fitted")
+            kept = select(passed(fitted.keys) | {KEPT_BEFORE: literal(1)}, rows)
+        used = replace(self._mapping, values=tuple(self._values.values()))
+        return training.mapping(used, self._scheme, kept)
 
-    def joins(self) -> list[Node]:
-        unit, name = self._unit, self._name
-        keys = ("kind", *unit.label_columns, *self._scheme.view)
-        stored = self._tables and self._tables(LookupTable(name, unit, keys, query=self._alone))
-        body = select([exp.Star()], stored) if stored else self._mapping(self._training())
-        self._ctes.put(name, body)
-        if stored and self._null_apart:
-            self._ctes.inline(name)
+    def tables(self) -> list[LookupTable]:
+        return [self._fitted] if self._fitted else []
+
+    def alone(self, stored: Mapping[str, Node]) -> LookupTable:
+        """The mapping as a query that stands alone."""
+        reader = self._training.reader
+        ctes = Ctes(reader.relation.mentions)
+        query = self._query(LiveTraining(ctes, reader, reader.relation.imported(ctes)), stored)
+        keys = ("kind", *self._mapping.label_columns, *(key.column for key in self._view))
+        return LookupTable(self._name, self._mapping, keys, query=ctes.finish(query))
+
+    def joins(self, stored: Mapping[str, Node]) -> list[Node]:
+        name = self._name
+        if name in stored:
+            self._ctes.put(name, select([exp.Star()], stored[name]))
+            if self._null_apart:
+                self._ctes.inline(name)
+        else:
+            self._ctes.put(name, self._query(self._training, stored))
         if not self._labels:
             return []
         # NOT IN keeps a planner's estimate of the rows high, so that it hashes the join.
         conditions = [sql("NOT :kind IN ('rare', 'unseen')", kind=column("kind", name))]
-        learned = self._training().reader.labels(unit)
-        for ours, theirs, part in zip(self._labels, learned, unit.label_columns, strict=True):
-            a, b = ours, Label(column(part, name), theirs.type)
+        learned = map(self._training.reader.label, self._mapping.key.labels)
+        for a, theirs, part in zip(self._labels, learned, self._mapping.label_columns, strict=True):
+            b = Label(column(part, name), theirs.type, of_floats=theirs.of_floats)
             a, b = (a, b) if a.type == b.type else (a.text(), b.text())
             if self._null_apart:
                 conditions = [sql(":a = :b", a=a.comparable().node, b=b.comparable().node)]
@@ -134,7 +197,7 @@ def fits_windows(value: Value, weighted_folds: bool) -> bool:
     if weighted_folds and value.learns == "target":
         return False  # a total less a fold would leave a rounding error where n must be 0
     for part in parts(value.formula):
-        if isinstance(part, Sum):
+        if isinstance(part, RowSum):
             simple = not any(factor.endswith("_deviation") for factor in part.factors)
         else:
             simple = isinstance(part, Term) and "OVER" not in part.template
@@ -152,9 +215,8 @@ def window_value(
 ) -> Node:
     """A formula over window sums of the rows that meet the condition, less those of their fold."""
 
-    def added(statistic: Sum, partition: list[Node]) -> Node:
-        names = [*statistic.factors, *filter(None, [statistic.present])]
-        each = contribution(statistic, {name: inputs(name) for name in names})
+    def added(statistic: RowSum, partition: list[Node]) -> Node:
+        each = contribution(statistic, {name: inputs(name) for name in statistic.inputs})
         each = case([(condition, each)]) if condition else each
 
         def within(keys: list[Node]) -> Node:
@@ -165,7 +227,7 @@ def window_value(
         return sql(":all - :own", all=within(partition), own=within([*partition, fold]))
 
     def resolve(part: Term | Leaf) -> Node | None:
-        if isinstance(part, Sum):
+        if isinstance(part, RowSum):
             return added(part, [label.node for label in labels])
         if isinstance(part, Term) and part.role == "total":
             return summand(part, lambda statistic: added(statistic, []))

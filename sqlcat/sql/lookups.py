@@ -1,65 +1,61 @@
 """The forms in which a row finds its values in a frozen mapping: CASE, or a join."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias
 
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlcat.encoders.formula import Value
+from sqlcat.encoders.formula import Value, ValueType
 from sqlcat.errors import SqlcatError
+from sqlcat.plan.learned import ARROW_TYPES, Fold, MappingTable
+from sqlcat.plan.mappings import MappingPlan
+from sqlcat.plan.names import in_fold, value_column
+from sqlcat.sql.clauses import Ctes, left_join, select, table
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.labels import Label, matches
-from sqlcat.sql.learned import ARROW_TYPES, Fold, Mapping
-from sqlcat.sql.names import value_column
-from sqlcat.sql.query import Ctes, left_join, select, table
 from sqlcat.sql.render import literal_rows
-from sqlcat.sql.trees import Node, ValueType, all_of, any_of, case, cast, column, literal, sql
-from sqlcat.sql.units import Unit
+from sqlcat.sql.trees import Node, all_of, any_of, case, cast, column, literal, sql
 
 _VALUE_TYPES = {arrow: kind for kind, arrow in ARROW_TYPES.items()}
 _MOST_JOINS, _SMALL = 100, 200
-_Read: TypeAlias = Callable[[Value], Node]
+_Read: TypeAlias = Callable[[str], Node]
 
 
 @dataclass(frozen=True)
 class LookupTable:
-    """A mapping that a query joins to: frozen `rows`, or a live `query` that can stand alone."""
+    """A table that a query joins to: frozen `rows`, or a live `query` that can stand alone."""
 
     name: str
-    unit: Unit
+    mapping: MappingPlan
     keys: tuple[str, ...]  # columns that are unique together
     rows: pa.Table | None = None
-    query: Callable[[], Node] | None = None
-
-
-# Gives a FROM item for a lookup table that is kept outside the query, or None to write it in.
-Tables: TypeAlias = Callable[[LookupTable], Node | None]
+    query: Node | None = None
 
 
 class Lookup(Protocol):
     def value(self, value: Value) -> Node:
         """The row's value."""
 
-    def known(self) -> Node:
-        """Whether the row's labels have a row of their own in the mapping. Never NULL."""
+    def known(self, or_rare: bool = False) -> Node:
+        """Whether the row's labels have a row of their own, or a rare one to join. Never NULL."""
 
-    def seen(self) -> Node:
-        """Whether the row is known, or has a rare category to join."""
+    def tables(self) -> list[LookupTable]:
+        """What the lookup joins to, and could be kept outside the query."""
 
-    def joins(self) -> list[Node]:
+    def joins(self, stored: Mapping[str, Node]) -> list[Node]:
         """Add the CTEs that the lookup needs, and return its joins. Called once, last."""
 
 
-def form(mapping: Mapping, dialect: Dialect, style: str = "auto") -> Literal["case", "join"]:
+def form(rows: MappingTable, dialect: Dialect, style: str = "auto") -> Literal["case", "join"]:
     most = {"case": dialect.most_case_labels, "join": 0}.get(style, dialect.case_labels)
-    return "case" if mapping.labelled.num_rows <= most else "join"
+    return "case" if rows.labelled.num_rows <= most else "join"
 
 
-def beyond_joins(mappings: dict[str, Mapping], dialect: Dialect) -> set[str]:
+def beyond_joins(tables: Mapping[str, MappingTable], dialect: Dialect) -> set[str]:
     """The small mappings to write as CASE after all, where a query would have too many joins."""
-    sizes = {n: m.labelled.num_rows for n, m in mappings.items() if form(m, dialect) == "join"}
+    sizes = {n: m.labelled.num_rows for n, m in tables.items() if form(m, dialect) == "join"}
     smaller = sorted(sizes, key=sizes.__getitem__, reverse=True)[_MOST_JOINS:]
     return {name for name in smaller if sizes[name] <= _SMALL}
 
@@ -94,144 +90,183 @@ def _constant(value: Any, kind: ValueType) -> Node:
     return cast(exp.Null(), kind) if value is None else literal(value)
 
 
-def _by_fold(fold: Node, values: dict[Fold, Value], read: _Read) -> Node:
-    return exp.Case(
-        this=fold, ifs=[exp.If(this=literal(f), true=read(v)) for f, v in values.items()]
-    )
+def with_label_types(rows: pa.Table, names: Sequence[str], labels: Sequence[Label]) -> pa.Table:
+    """The rows with their labels as text where the rows that look them up have text."""
+    for name, label in zip(names, labels, strict=True):
+        if label.type == "text":
+            rows = rows.set_column(rows.column_names.index(name), name, rows[name].cast("string"))
+    return rows
 
 
-class FrozenLookup:
-    def __init__(self, mapping: Mapping, labels: Sequence[Label]) -> None:
-        self._mapping, self._labels = mapping, labels
+def carried(lookup: LookupTable, dialect: Dialect, stored: Mapping[str, Node]) -> Node:
+    """A query of a lookup's frozen rows: from their table if they are stored, else as literals."""
+    if lookup.name in stored:
+        return select([exp.Star()], stored[lookup.name])
+    assert lookup.rows is not None
+    if (size := lookup.rows.num_rows) > dialect.most_literal_rows:
+        raise SqlcatError(
+            f"{lookup.mapping.role} has {size:,} labels, and a {dialect.name} query can carry "
+            f"{dialect.most_literal_rows:,}. Use `sqlcat run` or `sqlcat dbt`, which make a "
+            "lookup table, or pool rare labels with `top` or `min_count`."
+        )
+    return inline_rows(lookup.rows)
 
-    def _unlabelled(self, value: Value) -> Node:
-        """The value of a row that is not of kind `label`."""
-        fallback = self._mapping.fallback[value.name]
-        null = self._mapping.special.get("null", self._mapping.fallback)[value.name]
-        branches = [] if null == fallback else [(self._is_null(), _constant(null, value.type))]
-        return case(branches, self._fallback(value))
 
-    def _fallback(self, value: Value) -> Node:
-        return _constant(self._mapping.fallback[value.name], value.type)
+def _by_fold(fold: Node, folds: Sequence[Fold], value: str, read: _Read) -> Node:
+    own = [read(in_fold(value, index)) for index in range(len(folds))]
+    if all(node == own[0] for node in own):
+        return own[0]
+    ifs = [exp.If(this=literal(name), true=node) for name, node in zip(folds, own, strict=True)]
+    return exp.Case(this=fold, ifs=ifs)
 
-    def _is_null(self) -> Node:
-        return self._labels[0].equals(None)
+
+class CaseLookup:
+    def __init__(self, rows: MappingTable, labels: Sequence[Label]) -> None:
+        self._table, self._labels = rows, labels
+        self._rows = rows.known.to_pylist()
+        self._levels = [rows.level(row).labels for row in self._rows]
+        self._conditions = [matches(labels, level) for level in self._levels]
 
     def value(self, value: Value) -> Node:
-        raise NotImplementedError
+        return self._read(value.name, value.type)
 
-    def value_by_fold(self, fold: Node, values: dict[Fold, Value]) -> Node:
-        return _by_fold(fold, values, self.value)
+    def value_by_fold(self, value: Value, fold: Node, folds: Sequence[Fold]) -> Node:
+        return _by_fold(fold, folds, value.name, lambda name: self._read(name, value.type))
 
-    def known(self) -> Node:
-        raise NotImplementedError
+    def _read(self, name: str, kind: ValueType) -> Node:
+        fallback = self._table.fallback[name]
+        branches = [
+            (condition, _constant(row[name], kind))
+            for condition, row in zip(self._conditions, self._rows, strict=True)
+            if row[name] != fallback
+        ]
+        return case(branches, _constant(fallback, kind))
 
-    def joins(self) -> list[Node]:
+    def known(self, or_rare: bool = False) -> Node:
+        pools = or_rare and "rare" in self._table.special
+        return exp.true() if pools else among(self._labels, self._levels)
+
+    def tables(self) -> list[LookupTable]:
         return []
 
-    def seen(self) -> Node:
-        return exp.true() if "rare" in self._mapping.special else self.known()
+    def joins(self, stored: Mapping[str, Node]) -> list[Node]:
+        return []
 
 
-class CaseLookup(FrozenLookup):
-    def __init__(self, mapping: Mapping, labels: Sequence[Label]) -> None:
-        super().__init__(mapping, labels)
-        self._rows = [row for row in mapping.sorted.to_pylist() if row["kind"] in ("label", "null")]
-        self._categories = [mapping.category(row).labels for row in self._rows]
-        self._conditions = [matches(labels, category) for category in self._categories]
+class JoinLookup:
+    """With `joins_null`, NULL is a row of the table, which DuckDB finds faster than a CASE."""
 
-    def value(self, value: Value) -> Node:
-        fallback = self._mapping.fallback[value.name]
-        branches = [
-            (condition, _constant(row[value.name], value.type))
-            for condition, row in zip(self._conditions, self._rows, strict=True)
-            if row[value.name] != fallback
-        ]
-        return case(branches, self._fallback(value))
+    title = "mapping"
 
-    def known(self) -> Node:
-        return among(self._labels, self._categories)
-
-
-class JoinLookup(FrozenLookup):
     def __init__(
         self,
-        mapping: Mapping,
+        mapping: MappingPlan,
+        rows: MappingTable,
         labels: Sequence[Label],
-        unit: Unit,
         ctes: Ctes,
         dialect: Dialect,
-        tables: Tables | None,
         joins_null: bool,
     ) -> None:
-        super().__init__(mapping, labels)
-        self._joins_null = joins_null and "null" in mapping.special
-        self._unit, self._ctes, self._dialect, self._tables = unit, ctes, dialect, tables
-        self._name = ctes.name(f"{unit.stem}_mapping")
-        self._used: dict[str, str] = {}
-
-    def _column(self, name: str) -> Node:
-        return column(self._used.setdefault(name, value_column(name)), self._name)
-
-    def _matched(self) -> Node:
-        single = len(self._labels) == 1
-        return sql(
-            "NOT :x IS NULL", x=column("label", self._name) if single else self._column("count")
-        )
+        self._mapping, self._table, self._labels = mapping, rows, labels
+        self._ctes, self._dialect, self._joins_null = ctes, dialect, joins_null
+        self._rows = rows.known if joins_null else rows.labelled
+        self._name = ctes.name(f"{mapping.stem}_{self.title}")
+        self._used: dict[str, None] = {}
 
     def value(self, value: Value) -> Node:
-        return self._either([value], lambda read: read(value))
+        return self._own_or_other([value.name], value, lambda read: read(value.name))
 
-    def value_by_fold(self, fold: Node, values: dict[Fold, Value]) -> Node:
-        return self._either(values.values(), lambda read: _by_fold(fold, values, read))
+    def value_by_fold(self, value: Value, fold: Node, folds: Sequence[Fold]) -> Node:
+        names = [in_fold(value.name, index) for index in range(len(folds))]
+        return self._own_or_other(
+            names, value, lambda read: _by_fold(fold, folds, value.name, read)
+        )
 
-    def _either(self, values: Iterable[Value], pick: Callable[[_Read], Node]) -> Node:
-        own = pick(lambda value: self._column(value.name))
-        if any(self._rows[value.name].null_count for value in values):
-            return case([(self._matched(), own)], pick(self._unlabelled))
-        otherwise = pick(self._fallback if self._joins_null else self._unlabelled)
-        return sql("COALESCE(:own, :otherwise)", own=own, otherwise=otherwise)
+    def _own_or_other(
+        self, names: Iterable[str], value: Value, pick: Callable[[_Read], Node]
+    ) -> Node:
+        own, other = pick(self._column), pick(lambda name: self._unmatched(name, value.type))
+        if any(self._rows[name].null_count for name in names):
+            return case([(self._matched(), own)], other)
+        return sql("COALESCE(:own, :other)", own=own, other=other)
 
-    @property
-    def _rows(self) -> pa.Table:
-        return self._mapping.known if self._joins_null else self._mapping.labelled
+    def _column(self, name: str) -> Node:
+        self._used[name] = None
+        return column(value_column(name), self._name)
 
-    def known(self) -> Node:
-        null = [self._is_null()] if "null" in self._mapping.special else []
+    def _matched(self) -> Node:
+        never_null = len(self._labels) == 1 and not self._rows["label"].null_count
+        key = column("label", self._name) if never_null else self._column("count")
+        return sql("NOT :x IS NULL", x=key)
+
+    def _unmatched(self, name: str, kind: ValueType) -> Node:
+        fallback = self._table.fallback[name]
+        null = self._table.special.get("null", self._table.fallback)[name]
+        if self._joins_null or null == fallback:
+            return _constant(fallback, kind)
+        is_null = self._labels[0].equals(None)
+        return case([(is_null, _constant(null, kind))], _constant(fallback, kind))
+
+    def known(self, or_rare: bool = False) -> Node:
+        if or_rare and "rare" in self._table.special:
+            return exp.true()
+        null = [self._labels[0].equals(None)] if "null" in self._table.special else []
         return any_of([self._matched(), *null])
 
-    def joins(self) -> list[Node]:
-        mapping = self._mapping
-        if not self._used and len(self._labels) > 1:
-            return []
-        keys, conditions = mapping.label_columns, []
-        for name, label in zip(keys, self._labels, strict=True):
+    def tables(self) -> list[LookupTable]:
+        keys = self._table.label_columns
+        rows = self._rows.select([*keys, *self._used])
+        rows = rows.rename_columns([*keys, *map(value_column, self._used)])
+        rows = with_label_types(rows, keys, self._labels)
+        needed = self._used or len(keys) == 1
+        return [LookupTable(self._name, self._mapping, tuple(keys), rows)] if needed else []
+
+    def _same_labels(self) -> list[Node]:
+        conditions = []
+        for name, label in zip(self._table.label_columns, self._labels, strict=True):
             theirs = column(name, self._name)
             if self._rows[name].null_count:
                 conditions.append(same(label.node, theirs, label.type, self._dialect))
             else:
                 conditions.append(sql(":a = :b", a=label.node, b=theirs))
-        self._ctes.put(self._name, self._body())
-        return [left_join(table(self._name), all_of(conditions))]
+        return conditions
 
-    def _shaped(self, rows: pa.Table) -> pa.Table:
-        pairs = zip(self._mapping.label_columns, self._labels, strict=True)
-        labels = {
-            n: rows[n].cast(ARROW_TYPES["text"]) if c.type == "text" else rows[n] for n, c in pairs
-        }
-        return pa.table(labels | {alias: rows[name] for name, alias in self._used.items()})
+    def joins(self, stored: Mapping[str, Node]) -> list[Node]:
+        for lookup in self.tables():
+            self._ctes.put(self._name, carried(lookup, self._dialect, stored))
+            return [left_join(table(self._name), all_of(self._same_labels()))]
+        return []
 
-    def _body(self) -> Node:
-        mapping, dialect = self._mapping, self._dialect
-        keys = tuple(mapping.label_columns)
-        lookup = LookupTable(self._name, self._unit, keys, rows=self._shaped(self._rows))
-        if self._tables and (stored := self._tables(lookup)):
-            return select([exp.Star()], stored)
-        size = self._rows.num_rows
-        if size > dialect.most_literal_rows:
-            raise SqlcatError(
-                f"{self._unit.role} has {size:,} labels, and a {dialect.name} query can carry "
-                f"{dialect.most_literal_rows:,}. Use `sqlcat run` or `sqlcat dbt`, which make a "
-                "lookup table, or pool rare labels with `top` or `min_count`."
-            )
-        return inline_rows(self._shaped(mapping.sorted.slice(0, size)))
+
+class FoldJoinLookup(JoinLookup):
+    """The training values of a small mapping, as rows in the query: one for each label and fold."""
+
+    title = "fold_mapping"
+
+    def value_by_fold(self, value: Value, fold: Node, folds: Sequence[Fold]) -> Node:
+        self._fold, self._folds = fold, folds
+        own = self._column(value.name)
+        other = _by_fold(fold, folds, value.name, lambda name: self._unmatched(name, value.type))
+        if any(self._rows[in_fold(value.name, i)].null_count for i in range(len(folds))):
+            return case([(sql("NOT :x IS NULL", x=column("fold", self._name)), own)], other)
+        return sql("COALESCE(:own, :other)", own=own, other=other)
+
+    def tables(self) -> list[LookupTable]:
+        return []
+
+    def joins(self, stored: Mapping[str, Node]) -> list[Node]:
+        keys = self._table.label_columns
+        rows = [
+            {name: row[name] for name in keys}
+            | {"fold": fold}
+            | {value_column(name): row[in_fold(name, index)] for name in self._used}
+            for row in self._rows.to_pylist()
+            for index, fold in enumerate(self._folds)
+        ]
+        fields = [self._rows.field(name) for name in keys]
+        fields.append(pa.field("fold", pa.infer_type(self._folds)))
+        fields += [self._rows.field(name).with_name(value_column(name)) for name in self._used]
+        long = pa.Table.from_pylist(rows, pa.schema(fields))
+        self._ctes.put(self._name, inline_rows(with_label_types(long, keys, self._labels)))
+        same_fold = sql(":a = :b", a=self._fold, b=column("fold", self._name))
+        return [left_join(table(self._name), all_of([*self._same_labels(), same_fold]))]

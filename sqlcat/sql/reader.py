@@ -1,21 +1,31 @@
-"""What a spec reads from each row of a relation: labels, target, weight, fold and time."""
+"""A plan's inputs as SQL over one row of a relation: labels, numbers, target, fold and time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from sqlglot import exp
 
 from sqlcat.errors import SqlcatError, quoted
+from sqlcat.plan.inputs import ColumnType, Input, LabelInput, TargetInput
+from sqlcat.plan.learned import Learned
+from sqlcat.plan.plan import Plan
 from sqlcat.spec.expressions import tells_integers_apart
-from sqlcat.spec.options import FoldColumn, Options
 from sqlcat.sql import folds
+from sqlcat.sql.clauses import over
 from sqlcat.sql.expressions import bind_expression
-from sqlcat.sql.labels import Label, clean, read_label, require, whole, without_gaps, without_nan
-from sqlcat.sql.learned import Learned
-from sqlcat.sql.query import over
-from sqlcat.sql.relation import GAPS, ColumnType, Relation, Typed
-from sqlcat.sql.trees import Node, case, cast, literal, sql
-from sqlcat.sql.units import Unit
+from sqlcat.sql.labels import (
+    Label,
+    clean,
+    read_label,
+    require,
+    sort_keys,
+    whole,
+    without_gaps,
+    without_nan,
+)
+from sqlcat.sql.relation import GAPS, Relation, Typed
+from sqlcat.sql.trees import Constant, Node, all_of, case, cast, literal, sql
 from sqlcat.sql.wall_clock import wall_clock
 
 TRUTH_WORDS = {"yes": 1, "true": 1, "1": 1, "no": 0, "false": 0, "0": 0}
@@ -24,104 +34,106 @@ _ZONED = ".*:[0-9.]+ ?(Z|[-+][0-9:]+)"
 
 @dataclass(frozen=True, eq=False)
 class Reader:
-    options: Options
-    relation: Relation
+    """Reads each column so that it means what it did in training.
+
+    A `strict` one reads rows to learn from, and refuses a label that it could not tell from others.
+    """
+
     learned: Learned
+    relation: Relation
+    strict: bool = False
+
+    @property
+    def plan(self) -> Plan:
+        return self.learned.plan
 
     def spelling(self, name: str) -> str:
         """With no columns to look at, the training data's spelling is the best evidence."""
         return name if self.relation.columns else self.learned.names.find(name) or name
 
-    def cell(self, name: str, role: str) -> Typed:
-        return self.relation.read(self.spelling(name), role)
-
-    def expression(self, text: str, role: str) -> Typed:
-        exactly = tells_integers_apart(text, self.options.dialect)
+    def cell(self, wanted: Input) -> Typed:
+        """An input's value, before it is made a label or a number."""
+        if wanted.column:
+            return self.relation.read(self.spelling(wanted.column), wanted.role)
+        dialect = self.plan.spec.dialect
+        exactly = tells_integers_apart(wanted.text, dialect)
 
         def read(name: str) -> Typed:
-            cell, learned = self.cell(name, role), self._learned_type(name)
+            cell, learned = self.cell(Input(name, role=wanted.role)), self.learned.column_type(name)
             if zone := self.learned.zones.get(self.learned.names.find(name) or name):
                 return wall_clock(cell, zone)
             if cell.type == "unknown":
                 return Typed(cell.node, learned)
-            return _as_learned(cell, learned, exactly, f"{role}, in column {quoted(name)},")
+            return _as_learned(cell, learned, exactly, f"{wanted.role}, in column {quoted(name)},")
 
-        node = bind_expression(text, self.options.dialect, read)
-        return Typed(node, self.relation.expressions.get(text, "unknown"))
+        node = bind_expression(wanted.text, dialect, read)
+        return Typed(node, self.relation.expressions.get(wanted.text, "unknown"))
 
-    def _inputs(self, unit: Unit) -> list[tuple[Typed, ColumnType]]:
-        """The unit's cells, each with the type that it had in training."""
-        if text := unit.feature.sql:
-            return [
-                (self.expression(text, unit.role), self.learned.expressions.get(text, "unknown"))
-            ]
-        return [(self.cell(name, unit.role), self._learned_type(name)) for name in unit.columns]
+    def _learned_type(self, wanted: Input) -> ColumnType:
+        if wanted.column:
+            return self.learned.column_type(wanted.column)
+        return self.learned.expression_types.get(wanted.text, "unknown")
 
-    def _learned_type(self, name: str) -> ColumnType:
-        return self.learned.columns.get(self.learned.names.find(name) or name, "unknown")
+    def label(self, wanted: LabelInput) -> Label:
+        """A cleaned label, before any mode takes the place of NULL."""
+        cell, spellings = self.cell(wanted), list[Constant](wanted.truth_words)
+        if cell.type in ("boolean", "unknown") and not wanted.groups:
+            spellings = [*self._few_labels.get(wanted, ()), *spellings]
+        learned = self.learned.label_types.get(wanted.text) or self._learned_type(wanted)
+        collated = self.relation.collated
+        label = read_label(cell, learned, spellings, wanted.role, collated, self.strict)
+        name = wanted.column and not wanted.renames and self.relation.names.find(wanted.column)
+        return replace(clean(label, wanted), order=self.relation.orders.get(name or "", ()))
 
-    def labels(self, unit: Unit) -> list[Label]:
-        """The unit's cleaned labels, before any mode takes the place of NULL."""
-        feature, mapping = unit.feature, self.learned.mappings.get(unit.name)
-        listed = [c.labels for encoder in feature.encode for c in encoder.listed() or ()]
-        labels = []
-        for part, (cell, learned) in enumerate(self._inputs(unit)):
-            spellings = [*feature.map, *(category[part] for category in listed)]
-            if mapping and cell.type in ("boolean", "unknown") and not feature.map:
-                spellings = [*mapping.few_labels(part), *spellings]
-            label = read_label(cell, learned, spellings, unit.role, self.relation.collated)
-            labels.append(clean(label, feature, unit.role))
-        return labels
+    @cached_property
+    def _few_labels(self) -> dict[LabelInput, list[str | int]]:
+        """The learned labels of each input that has at most two, which may spell true and false."""
+        found: dict[LabelInput, list[str | int]] = {}
+        for name, mapping in self.plan.mappings.items():
+            for part, wanted in enumerate(
+                mapping.key.labels if name in self.learned.tables else ()
+            ):
+                found.setdefault(wanted, []).extend(self.learned.tables[name].few_labels(part))
+        return found
 
-    def number(self, unit: Unit) -> Node:
-        return _as_number(self._inputs(unit)[0][0], unit.role)
+    def number(self, wanted: Input) -> Node:
+        return _as_number(self.cell(wanted), wanted.role)
 
-    def label_of(self, name: str, role: str, spellings: tuple[str | int, ...] = ()) -> Label:
-        cell = self.cell(name, role)
-        return read_label(cell, self._learned_type(name), spellings, role, self.relation.collated)
+    def raw_label(self, wanted: Input, spellings: tuple[Constant, ...] = ()) -> Label:
+        """The label of a key, a fold or a class, which takes no cleaning and no fractions."""
+        cell, learned = self.cell(wanted), self._learned_type(wanted)
+        return read_label(cell, learned, spellings, wanted.role, self.relation.collated)
 
-    def target_label(self) -> Label:
-        target = self.options.target
-        assert target is not None
-        listed = self.learned.setting.classes or (target.positive or "",)
-        return self.label_of(target.column, "the target", listed)
+    def target_label(self, wanted: TargetInput) -> Label:
+        return self.raw_label(wanted, self.plan.target.classes or (wanted.positive or "",))
 
-    def targets(self) -> dict[str, Node]:
-        """The target as a double, or one for each class."""
-        target, setting = self.options.target, self.learned.setting
-        assert target is not None
-        if setting.classes or target.positive is not None:
-            label = self.target_label()
-            template = "_double(CASE WHEN :is THEN 1 WHEN NOT :x IS NULL THEN 0 END)"
-            classes = zip(setting.target_names, setting.classes or [target.positive], strict=True)
-            return {
-                y: sql(template, **{"is": label.equals(c), "x": label.node}) for y, c in classes
-            }
-        cell = self.cell(target.column, "the target")
-        if cell.type in ("integer", "float", "boolean"):
-            return {"y": _as_number(cell, "the target")}
-        text = cell.node if cell.type == "text" else cast(cell.node, "text")
-        words = [(literal(word), literal(y)) for word, y in TRUTH_WORDS.items()]
-        y = case(words, without_nan(cast(text, "double")) if cell.type == "unknown" else None)
-        y.set("this", sql("LOWER(:x)", x=text))
-        return {"y": cast(y, "double")}
-
-    def weight(self) -> Node | None:
-        name = self.options.weight
-        return _as_number(self.cell(name, "`weight`"), "`weight`") if name else None
+    def target(self, wanted: TargetInput) -> Node:
+        """The target as a double."""
+        if wanted.positive is not None:
+            label = self.target_label(wanted)
+            template = "_double(CASE WHEN :same THEN 1 WHEN NOT :x IS NULL THEN 0 END)"
+            return sql(template, same=label.equals(wanted.positive), x=label.node)
+        return as_target(self.cell(wanted), wanted.role)
 
     def condition(self) -> Node | None:
-        """Whether the row is one to learn from."""
-        return self.expression(self.options.where, "`where`").node if self.options.where else None
+        """Whether the row is one to learn from, or None if every row is."""
+        plan = self.plan
+        conditions = [self.cell(plan.where).node] if plan.where else []
+        if plan.trains_on == "with a target":
+            target = self.target(next(iter(plan.targets.values())))
+            conditions.append(sql("NOT :y IS NULL", y=target))
+        if plan.trains_on == "until the end":
+            conditions.append(sql(":t <= :end", t=self.time(), end=self.learned.last_time))
+        return all_of(conditions) if conditions else None
 
-    def key_labels(self) -> list[Label]:
+    def keys(self) -> list[Label]:
         keys = []
-        for name in self.options.key:
-            cell = self.cell(name, "`key`")
-            if cell.type == "timestamp":
+        for name in self.plan.spec.key:
+            cell = self.cell(Input(name, role="`key`"))
+            if cell.type == "timestamp" and self.learned.column_type(name) != "date":
                 keys.append(Label(sql("_epoch_micros(:x)", x=cell.node), "integer"))
             else:
-                keys.append(self.label_of(name, f"the key {quoted(name)}"))
+                keys.append(self.raw_label(Input(name, role=f"the key {quoted(name)}")))
         return keys
 
     def _position(self, need: str) -> Node:
@@ -132,24 +144,22 @@ class Reader:
             )
         return position
 
-    def fold(self, once: Callable[[str, Node], Node] = lambda name, node: node) -> Label:
+    def fold(self, once: Callable[[Node], Node] = lambda node: node) -> Label:
         """The row's fold. `once` may put the key's hash, which is used twice, in a column."""
-        if isinstance(self.options.folds, FoldColumn):
-            own = self.label_of(self.options.folds.column, "`folds`").text().node
-            return Label(sql("COALESCE(:x, '')", x=own), "text")
-        keys = self.key_labels() or [Label(self._position("Training rows need folds"), "integer")]
-        return Label(
-            folds.fold(once("key_hash", folds.residue(keys)), self.options.folds), "integer"
-        )
+        wanted = self.plan.fold
+        assert wanted is not None
+        if wanted.count is None:
+            return Label(sql("COALESCE(:x, '')", x=self.raw_label(wanted).text().node), "text")
+        keys = self.keys() or [Label(self._position("Training rows need folds"), "integer")]
+        return Label(folds.fold(once(folds.residue(keys)), wanted.count), "integer")
 
     def fold_is_cheap(self) -> bool:
-        return isinstance(self.options.folds, FoldColumn) or all(
-            key.type == "integer" for key in self.key_labels()
-        )
+        by_key = self.plan.fold and self.plan.fold.count
+        return not by_key or all(key.type == "integer" for key in self.keys())
 
     def appearance(self) -> Node:
         """A value that sorts rows in their order of appearance."""
-        keys = self.key_labels()
+        keys = self.keys()
         if not keys:
             return self._position("`order: appearance` needs an order of rows")
         if len(keys) == 1 and keys[0].type != "unknown":
@@ -157,27 +167,34 @@ class Reader:
         return over(exp.Rank(), [], [node for key in keys for node in sort_keys(key)])
 
     def time(self) -> Node:
-        time = self.options.time
-        assert time is not None
-        x, kind = self.cell(time.column, "`time`")
-        duration, numeric = isinstance(time.gap, str), kind in ("integer", "float")
-        if time.gap and kind != "unknown" and duration == numeric:
-            wanted = "a number" if numeric else "a duration such as `7 days`"
-            raise SqlcatError(f"time.gap should be {wanted}, to suit column {quoted(time.column)}.")
+        """The row's time as a number, which for a date is in microseconds."""
+        wanted = self.plan.time
+        assert wanted is not None
+        x, kind = self.cell(wanted)
+        if kind == "unknown" and self._learned_type(wanted) != "text":
+            kind = self._learned_type(wanted)
+        duration, numeric = isinstance(wanted.gap, str), kind in ("integer", "float")
+        if wanted.gap and kind != "unknown" and duration == numeric:
+            gap = "a number" if numeric else "a duration such as `7 days`"
+            raise SqlcatError(f"time.gap should be {gap}, to suit column {quoted(wanted.text)}.")
         if kind == "text":
             template = """CASE WHEN _matches(:x, :zoned) THEN _epoch_micros(_instant(:x))
                           ELSE _epoch_micros(_timestamp(:x)) END"""
             return sql(template, x=x, zoned=_ZONED)
         if kind == "float":
-            return without_nan(x)
-        return sql("_epoch_micros(:x)", x=x) if duration else x
+            return without_nan(cast(x, "double"))
+        return sql("_epoch_micros(:x)", x=x) if duration or kind in ("date", "timestamp") else x
 
 
-def sort_keys(label: Label) -> list[Node]:
-    """What to order by so that numbers sort by value and text by code point."""
-    if label.type == "unknown":
-        return [sql("_any_order(:x)", x=label.node)]
-    return [sql("_text_order(:x)", x=label.node) if label.type == "text" else label.node]
+def as_target(cell: Typed, role: str) -> Node:
+    """A number, a Boolean or one of the `TRUTH_WORDS`, as a double."""
+    if cell.type in ("integer", "float", "boolean"):
+        return _as_number(cell, role)
+    text = cell.node if cell.type == "text" else cast(cell.node, "text")
+    words = [(literal(word), literal(y)) for word, y in TRUTH_WORDS.items()]
+    y = case(words, without_nan(cast(text, "double")) if cell.type == "unknown" else None)
+    y.set("this", sql("LOWER(:x)", x=text))
+    return cast(y, "double")
 
 
 def _as_learned(cell: Typed, learned: ColumnType, exactly: bool, role: str) -> Typed:

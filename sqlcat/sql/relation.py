@@ -3,19 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 
 from sqlcat.errors import SqlcatError, nearest, quoted
+from sqlcat.plan.inputs import ColumnType
+from sqlcat.plan.names import Columns
+from sqlcat.sql.clauses import Ctes, identifier, select, user_identifier
 from sqlcat.sql.expressions import parse_source
-from sqlcat.sql.names import Columns
-from sqlcat.sql.query import Ctes, identifier, select, user_identifier
 from sqlcat.sql.trees import Node, column, sql
-
-ColumnType: TypeAlias = Literal[
-    "text", "integer", "float", "boolean", "date", "timestamp", "nested", "other", "unknown"
-]
 
 # The alias under which every query reads the user's rows.
 SOURCE = "source"
@@ -56,6 +53,11 @@ class Relation:
         query = isinstance(table, exp.Subquery)
         name = "the query" if query else f"table {quoted(source)}"
         return cls(name, table, mentions=tuple(mentions), is_query=query)
+
+    @classmethod
+    def of_columns(cls, name: str, columns: Mapping[str, ColumnType]) -> "Relation":
+        """Columns that no query will read."""
+        return cls(name, exp.Null(), columns)
 
     @cached_property
     def names(self) -> Columns:

@@ -11,6 +11,7 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.sql import literals, templates
+from sqlcat.sql.clauses import select
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.layout import (
     BLANK_LINE,
@@ -27,7 +28,6 @@ from sqlcat.sql.layout import (
     laid_out,
     separated,
 )
-from sqlcat.sql.query import select
 from sqlcat.sql.translate import Untranslatable, translated
 from sqlcat.sql.trees import Constant, Node, ValueType, cast, column, rebuild
 

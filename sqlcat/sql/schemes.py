@@ -10,14 +10,12 @@ from typing import TypeAlias
 
 from sqlglot import exp
 
-from sqlcat.encoders.formula import ROWS, Setting, Sum, Term, number
-from sqlcat.sql.query import Layers, cross_join, over, passed, select, subquery, table, union_all
-from sqlcat.sql.statistics import Statistics
-from sqlcat.sql.training import Training
+from sqlcat.encoders.formula import ROWS, RowSum, TargetInfo, Term, number
+from sqlcat.sql.categories import CategorySums
+from sqlcat.sql.clauses import Layers, cross_join, over, passed, select, subquery, table, union_all
 from sqlcat.sql.trees import Node, column, literal, sql
-from sqlcat.sql.units import Unit
 
-Sums: TypeAlias = Callable[[Sum], Node]
+Sums: TypeAlias = Callable[[RowSum], Node]
 # Writes a total's summand, given where its statistics come from.
 Summand: TypeAlias = Callable[[Sums], Node]
 
@@ -26,27 +24,26 @@ def _sum(node: Node) -> Node:
     return exp.Sum(this=node)
 
 
-def _stored(statistic: Sum) -> Node:
+def _stored(statistic: RowSum) -> Node:
     return column(statistic.name)
 
 
 class Whole:
     """Every training row: the full mapping."""
 
-    title = "mapping"
     view: tuple[str, ...] = ()  # what a row must match, besides its labels, to find its values
     has_unseen_row = True
     merges_rows = False
-    extra_sums: tuple[Sum, ...] = ()
+    extra_sums: tuple[RowSum, ...] = ()
 
-    statistics: Statistics
+    statistics: CategorySums
     layers: Layers
 
-    def spread(self, counts: Statistics, training: Training, unit: Unit) -> Statistics:
+    def spread(self, counts: CategorySums) -> CategorySums:
         """Turn statistics by `view` into the rows that the formulas run on."""
         return counts
 
-    def start(self, statistics: Statistics) -> Layers:
+    def start(self, statistics: CategorySums) -> Layers:
         self.statistics, self.layers = statistics, statistics.layers()
         self._added: dict[str, Node] = {}
         return self.layers
@@ -56,7 +53,7 @@ class Whole:
             self._added[name] = self.layers.add(name, build())
         return self._added[name]
 
-    def own(self, statistic: Sum) -> Node:
+    def own(self, statistic: RowSum) -> Node:
         return _stored(statistic)
 
     def total(self, term: Term, summand: Summand) -> Node:
@@ -69,16 +66,15 @@ class Whole:
 class Folds(Whole):
     """The other folds, added up rather than taken from a total, so no trace of the own is left."""
 
-    title = "fold_mapping"
     view = ("fold",)
     merges_rows = True
 
-    def __init__(self, setting: Setting, and_whole: bool) -> None:
-        self._and_whole = and_whole
-        # Counts are not held out, unless they also stand for the rows that have a target.
-        self._unmasked = () if setting.complete else (ROWS.name,)
+    def __init__(self, folds: str, whole_counts: bool) -> None:
+        """`folds` is a CTE of those to hold out. With `whole_counts`, counts are not held out."""
+        self._folds = folds
+        self._unmasked = (ROWS.name,) if whole_counts else ()
 
-    def spread(self, counts: Statistics, training: Training, unit: Unit) -> Statistics:
+    def spread(self, counts: CategorySums) -> CategorySums:
         rest = tuple(name for name in counts.grain if name != "fold")
         held = column("fold", "held_out")
         keys = passed((*counts.category, *rest), "counts") | {"fold": held}
@@ -91,7 +87,7 @@ class Folds(Whole):
         query = select(
             keys | sums | minima,
             table(counts.name, "counts"),
-            joins=[cross_join(table(training.folds(unit, self._and_whole), "held_out"))],
+            joins=[cross_join(table(self._folds, "held_out"))],
             group=list(keys.values()),
         )
         return replace(counts.then("other_folds", query), scope=(*counts.scope, "fold"), grain=rest)
@@ -100,21 +96,22 @@ class Folds(Whole):
 class LeaveOneOut(Whole):
     """Every row but the one encoded. Rows with the same label, target and weight look alike."""
 
-    title = "loo_mapping"
     has_unseen_row = False
-    extra_sums = (Sum("alike"),)
+    extra_sums = (RowSum("alike"),)
 
-    def __init__(self, setting: Setting) -> None:
-        self.view = (*setting.target_names, *["weight"] * setting.weighted)
+    def __init__(self, target: TargetInfo) -> None:
+        self.view = (
+            (*target.target_names, "weight") if target.weighted else tuple(target.target_names)
+        )
 
-    def _one_row(self, statistic: Sum) -> Node:
+    def _one_row(self, statistic: RowSum) -> Node:
         return sql(":x / alike", x=_stored(statistic))
 
-    def _whole(self, statistic: Sum) -> Node:
+    def _whole(self, statistic: RowSum) -> Node:
         added = over(_sum(_stored(statistic)), self.statistics.within())
         return self._once(f"category_{statistic.name}", lambda: added)
 
-    def own(self, statistic: Sum) -> Node:
+    def own(self, statistic: RowSum) -> Node:
         return sql(":whole - :one", whole=self._whole(statistic), one=self._one_row(statistic))
 
     def total(self, term: Term, summand: Summand) -> Node:
@@ -136,14 +133,13 @@ class Past(Whole):
     the asking comes first. A total moves by the change in its category's summand.
     """
 
-    title = "past_mapping"
     view = ("moment",)
     has_unseen_row = False
 
     def __init__(self, gap: float) -> None:
-        self._gap = gap if isinstance(gap, int) else number(gap)
+        self._gap = number(gap)
 
-    def spread(self, counts: Statistics, training: Training, unit: Unit) -> Statistics:
+    def spread(self, counts: CategorySums) -> CategorySums:
         adds, moment = column("adds", "events"), column("moment", "counts")
         if self._gap:
             moment = sql(":t + :adds * :gap", t=moment, adds=adds, gap=self._gap)
@@ -156,7 +152,7 @@ class Past(Whole):
     def _running(self, node: Node, peers: list[Node]) -> Node:
         return over(_sum(node), peers, [column("moment"), column("adds")], running=True)
 
-    def own(self, statistic: Sum) -> Node:
+    def own(self, statistic: RowSum) -> Node:
         so_far = self._running(_stored(statistic), self.statistics.within())
         return self._once(f"past_{statistic.name}", lambda: so_far)
 

@@ -7,15 +7,15 @@ whose name starts with an underscore is a primitive, which each dialect spells i
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import sqlglot
 from sqlglot import exp
 
+from sqlcat.encoders.formula import Constant, ValueType
+
 Node: TypeAlias = exp.Expr
-Constant: TypeAlias = str | int | float | None
 Argument: TypeAlias = Node | Constant | Sequence[Node]
-ValueType: TypeAlias = Literal["flag", "integer", "double", "text"]
 
 # How tightly each operator binds. Anything else is as tight as brackets.
 _BINDING: dict[type, int] = {
@@ -98,11 +98,6 @@ def primitive(name: str, *arguments: Node) -> Node:
 
 def cast(node: Node, to: ValueType) -> Node:
     return primitive(f"_{to}", node)
-
-
-def flag(condition: Node) -> Node:
-    """1 where the condition holds; 0 where it does not or is NULL."""
-    return primitive("_flag_if", condition)
 
 
 def column(name: str, table: str | None = None) -> Node:

@@ -9,7 +9,7 @@ from sqlcat.analysis.drift.result import Check, FeatureDrift, Problem, Threshold
 from sqlcat.analysis.report import SourceSize
 from sqlcat.encoders import OneHot
 from sqlcat.errors import SqlcatError
-from sqlcat.fit.fitted import Fit
+from sqlcat.fit.api import Fit
 from sqlcat.fit.plan import columns_read
 from sqlcat.io.read_options import ReadOptions
 from sqlcat.io.sources import open_source

@@ -9,11 +9,11 @@ from sqlcat.analysis import queries
 from sqlcat.encoders.formula import ROWS
 from sqlcat.errors import SqlcatError
 from sqlcat.fit import plan
-from sqlcat.fit.fitted import Fit
+from sqlcat.fit.api import Fit
 from sqlcat.io.sources import Source
 from sqlcat.spec.options import Feature
 from sqlcat.sql import statistics
-from sqlcat.sql.query import passed, select
+from sqlcat.sql.clauses import passed, select
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.training import Training
 from sqlcat.sql.trees import column, sql

@@ -7,7 +7,7 @@ from typing import Any
 from sqlcat.analysis.evaluate.evaluation import Evaluation, Metric
 from sqlcat.analysis.target import read_target
 from sqlcat.errors import SqlcatError, quoted, whole_number
-from sqlcat.fit.unfitted import Spec
+from sqlcat.fit.api import Spec
 from sqlcat.io.read_options import ReadOptions
 from sqlcat.io.sources import open_source
 from sqlcat.spec.options import Feature

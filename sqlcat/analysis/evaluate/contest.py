@@ -10,7 +10,7 @@ from sqlcat.analysis.evaluate import models
 from sqlcat.analysis.evaluate.evaluation import Comparison, Metric, Score
 from sqlcat.analysis.evaluate.rows import Rows, Split
 from sqlcat.errors import SqlcatError, listing, quoted
-from sqlcat.fit.unfitted import Spec
+from sqlcat.fit.api import Spec
 from sqlcat.sql.keep import training_only
 
 _MOST_CATEGORIES = 255  # what scikit-learn's boosted trees take

@@ -21,7 +21,7 @@ from sqlcat.io.read_options import ReadOptions
 from sqlcat.io.sources import Source, open_source, source_on
 from sqlcat.pages.panel import Panel
 from sqlcat.spec.options import Feature, Options, TargetColumn
-from sqlcat.sql.names import Columns
+from sqlcat.plan.names import Columns
 from sqlcat.sql.trees import Node
 
 LEAK = 0.9

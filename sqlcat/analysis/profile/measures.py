@@ -7,7 +7,7 @@ from sqlcat.analysis.summary import Numbers
 from sqlcat.engines.duck import DuckDB
 from sqlcat.io.sources import Source
 from sqlcat.sql.labels import without_nan
-from sqlcat.sql.query import Ctes, select, subquery
+from sqlcat.sql.clauses import Ctes, select, subquery
 from sqlcat.sql.relation import ColumnType
 from sqlcat.sql.trees import Node, cast, column, sql
 

@@ -10,7 +10,7 @@ from sqlcat.analysis.profile.strength import Outcome
 from sqlcat.analysis.queries import Row
 from sqlcat.analysis.summary import ColumnProfile, Correlations, Redundancy
 from sqlcat.io.sources import Source
-from sqlcat.sql.query import Ctes, cross_join, over, passed, select
+from sqlcat.sql.clauses import Ctes, cross_join, over, passed, select
 from sqlcat.sql.trees import Node, column, sql
 
 REDUNDANT = 0.9

@@ -11,7 +11,7 @@ from sqlcat.encoders.smoothing import trust
 from sqlcat.io.sources import Source
 from sqlcat.spec.options import Options, TargetColumn
 from sqlcat.sql.mapping import expand, summand, write
-from sqlcat.sql.query import Layers, over, passed
+from sqlcat.sql.clauses import Layers, over, passed
 from sqlcat.sql.training import aggregate
 from sqlcat.sql.trees import Node, column, joined, sql
 

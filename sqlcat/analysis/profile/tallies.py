@@ -15,7 +15,7 @@ from sqlcat.analysis.queries import Row
 from sqlcat.analysis.summary import RARE_SHARE
 from sqlcat.io.sources import Source
 from sqlcat.sql.labels import Label
-from sqlcat.sql.query import Ctes, Layers, cross_join, descending, over, passed, select, union_all
+from sqlcat.sql.clauses import Ctes, Layers, cross_join, descending, over, passed, select, union_all
 from sqlcat.sql.trees import Node, any_of, cast, column, literal, sql
 
 EXAMPLES = 5

@@ -9,7 +9,7 @@ from sqlcat.analysis import queries, samples
 from sqlcat.analysis.profile import Profile
 from sqlcat.analysis.summary import ColumnProfile
 from sqlcat.io.sources import Source
-from sqlcat.sql.query import Ctes, select
+from sqlcat.sql.clauses import Ctes, select
 from sqlcat.sql.trees import sql
 
 _PAIRS = 12

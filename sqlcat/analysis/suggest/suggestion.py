@@ -3,7 +3,7 @@
 from pydantic import PrivateAttr
 
 from sqlcat.analysis.suggest.advice import Advice, commented_yaml
-from sqlcat.fit.unfitted import Spec
+from sqlcat.fit.api import Spec
 
 
 class Suggestion(Spec):

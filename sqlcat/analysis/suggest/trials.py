@@ -17,7 +17,7 @@ from sqlcat.analysis.samples import over_rows, stored
 from sqlcat.io.sources import Source
 from sqlcat.spec.options import Feature, Options, TargetColumn
 from sqlcat.sql.labels import Label
-from sqlcat.sql.query import Ctes, select
+from sqlcat.sql.clauses import Ctes, select
 from sqlcat.sql.relation import ColumnType, Relation
 from sqlcat.sql.trees import Node, column, joined, sql
 

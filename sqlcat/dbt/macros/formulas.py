@@ -15,7 +15,7 @@ from sqlcat.encoders.base import Encoder
 from sqlcat.encoders.formula import Leaf, Operand, Own, Position, Quantile, Setting, Sum, Term
 from sqlcat.encoders.smoothing import trust
 from sqlcat.sql.mapping import expand, write
-from sqlcat.sql.query import Ctes
+from sqlcat.sql.clauses import Ctes
 from sqlcat.sql.statistics import Statistics, with_quantiles
 from sqlcat.sql.training import aggregate
 from sqlcat.sql.trees import Node, column, rebuild

@@ -11,7 +11,7 @@ from sqlcat.encoders.contrasts import MOST_DEGREES, Contrast
 from sqlcat.encoders.positions import Digits, Positional
 from sqlcat.spec.options import Feature
 from sqlcat.sql.dialects import DIALECTS
-from sqlcat.sql.names import LONGEST, slug
+from sqlcat.plan.names import LONGEST, slug
 
 _TRAITS = ("supervised", "numeric", "stateless", "named_by_label", "needs_folds")
 _FAMILIES = {"positional": Positional, "digits": Digits, "contrast": Contrast}

@@ -9,7 +9,7 @@ from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from sqlcat.encoders.base import Category
+from sqlcat.encoders.row import Level
 from sqlcat.errors import SqlcatError, listing, quoted
 
 LONGEST = 63  # PostgreSQL silently cuts names to this many bytes
@@ -57,26 +57,26 @@ class Namer:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedName:
     """The name that an output would like, and what it is."""
 
     identity: tuple[Hashable, ...]
     stem: str
     suffix: str | int | None
-    category: Category | None
+    level: Level | None
     pooled: bool
 
     @property
     def from_data(self) -> bool:
-        return self.category is not None and self.category.kind == "label"
+        return self.level is not None and self.level.kind == "label"
 
     @cached_property
     def tail(self) -> str:
-        if self.category is None:
+        if self.level is None:
             return "" if self.suffix is None else str(self.suffix)
-        if self.category.kind == "rare":
+        if self.level.kind == "rare":
             return "other"
-        return "_".join("null" if c is None else slug(c) for c in self.category.labels)
+        return "_".join("null" if c is None else slug(c) for c in self.level.labels)
 
     @cached_property
     def name(self) -> str:
@@ -89,13 +89,13 @@ class Wanted:
         return len(self.name) <= LONGEST and not (self.from_data and self.tail in reserved)
 
 
-def name_outputs(wanted: list[Wanted], fixed: Mapping[tuple[Hashable, ...], str]) -> list[str]:
+def name_outputs(wanted: list[WantedName], fixed: Mapping[tuple[Hashable, ...], str]) -> list[str]:
     """Name each output. Names that would collide get a digest of what they stand for."""
     uses = Counter(w.name for w in wanted)
     spec_uses = Counter(w.name for w in wanted if not w.from_data)
     taken = set(fixed.values())
 
-    def choose(w: Wanted, digits: int) -> str:
+    def choose(w: WantedName, digits: int) -> str:
         alone = (uses if w.from_data else spec_uses)[w.name] == 1 and w.name not in taken
         return w.name if w.usable and alone else with_digest(w.name, w.identity, digits)
 
@@ -123,3 +123,13 @@ class Columns:
         if len(matches) > 1:
             raise SqlcatError(f"{quoted(name)} could mean any of the columns {listing(matches)}.")
         return matches[0] if matches else None
+
+
+def label_columns(width: int) -> list[str]:
+    """The names of the labels in a mapping's table."""
+    return ["label"] if width == 1 else [f"label_{index + 1}" for index in range(width)]
+
+
+def in_fold(value: str, index: int) -> str:
+    """The name of a value as it was learned without one fold."""
+    return f"{value}_fold_{index}"

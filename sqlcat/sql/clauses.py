@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from sqlglot import exp
 
-from sqlcat.sql.names import Namer
+from sqlcat.plan.names import Namer
 from sqlcat.sql.trees import Node, all_of, column
 
 # A CTE's query, or a function that gives it (or None, if it proves needless) when all is built.

@@ -1,0 +1,30 @@
+"""Between Arrow and NumPy. Arrow's own conversions import pandas, which takes half a second."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def to_arrow(values: Array, missing: Array | None = None) -> pa.Array:
+    """Numbers as Arrow, with NULL where `missing`."""
+    present = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
+    data = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [present, data])
+
+
+def to_numpy(values: pa.Array | pa.ChunkedArray, null: float = 0) -> Array:
+    """Numbers as NumPy, with `null` in the place of NULL."""
+    values = one_chunk(values)
+    if values.null_count:
+        values = values.fill_null(to_arrow(np.array([null])).cast(values.type)[0])
+    return np.from_dlpack(values)
+
+
+def one_chunk(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(values, pa.Array):
+        return values
+    return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()

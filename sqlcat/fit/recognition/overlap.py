@@ -1,0 +1,188 @@
+"""A mapping as its own fingerprint: what the counts and targets of some rows say of their origin.
+
+If the rows are new, those of a label split between them and the training rows like coin tosses.
+Training rows do not: they never exceed the mapping's counts, and their targets follow its values.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqlcat.encoders.formula import ROWS, Moments, Scheme, Value
+from sqlcat.encoders.positions import position
+from sqlcat.fit.arrays import Array, to_arrow, to_numpy
+from sqlcat.fit.sums import sum_by_label
+from sqlcat.fit.tables import tables_from_sums
+from sqlcat.fit.training_data import Measured
+from sqlcat.io.sources import Source
+from sqlcat.plan import MappingPlan, MappingTable
+from sqlcat.plan.names import in_fold
+from sqlcat.sql.reader import Reader
+
+_SURPRISE = -math.log(1e-6)
+_SIGMAS = 6
+_RARE = 200  # rows of a label, past which a row's own target barely moves its value
+_LEAST_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """How some rows stand to the training rows, and about how many of them are training rows."""
+
+    kind: Literal["none", "equal", "subset", "partial"]
+    rows: float = 0
+    certain: bool = True  # equal counts of a few labels may be a coincidence
+
+
+class Tally:
+    """The counts and targets of some rows, beside the rows of the fit's most telling mapping."""
+
+    def __init__(self, reader: Reader, source: Source, measured: Measured) -> None:
+        learned, plan = reader.learned, reader.plan
+        self.mapping = max(
+            plan.training_mappings, key=lambda m: _evidence(m, learned.tables[m.name])
+        )
+        self._table, self._rows = learned.tables[self.mapping.name], learned.rows
+        self._folds = learned.folds if plan.fold else ()
+        self._value = _target_value(self.mapping)
+        self._has_weights = bool(plan.weight) == bool(plan.spec.weight)
+        values = [position("sorted"), Value("n", ROWS, scheme=Scheme("other folds"))]
+        if plan.targets:
+            y = Moments.of(name := next(iter(plan.targets)), name, binary=False)
+            values += [Value("n_y", y.n), Value("sum", y.deviations), Value("scatter", y.scatter)]
+        counted = replace(self.mapping, values=tuple(values))
+        summed = list(sum_by_label(reader, source, [counted], measured, bool(self._folds)))
+        # Positions that are row numbers put the new counts in the order of the fit's rows.
+        numbered = self._table.rows.select(["kind", *counted.label_columns]).append_column(
+            "position_sorted", to_arrow(np.arange(self._table.rows.num_rows))
+        )
+        earlier = MappingTable(numbered, counted.width).meeting(summed[0][1].keys)
+        table = tables_from_sums(summed, self._folds, {counted.name: earlier}, True)[counted.name]
+        own = table.rows.slice(0, table.size)
+        self._now = own.take(pc.sort_indices(own["position_sorted"]))
+        self._before = self._padded(self._table.rows["count"])
+
+    def _padded(self, values: pa.ChunkedArray) -> Array:
+        """A column of the fit's table, with 0 for each label that the fit does not have."""
+        known = to_numpy(values.slice(0, self._table.size).cast(pa.float64()))
+        return np.pad(known, (0, self._now.num_rows - len(known)))
+
+    def overlap(self, only_with_target: bool) -> Overlap:
+        weights = to_numpy(self._now["n_y" if only_with_target else "n"])
+        unit = self._before.sum() / self._rows or 1  # of weight, in a typical row
+        before, now = self._before / unit, weights / unit if self._has_weights else weights
+        slack = 1e-6 * before if self._has_weights else np.where(before > 0, np.inf, 0)
+        more, fewer = (now > before + slack).any(), (now < before - slack).any()
+        size, trained = now.sum(), before.sum()
+        if not size:
+            return Overlap("none")
+        totals = np.ceil(now + before - 1e-6).astype(np.int64)
+        share = size / (size + trained)
+        if not (more or fewer) and self._has_weights:
+            return Overlap("equal", size, certain=_surprise(totals, share) > _SURPRISE)
+        found = Overlap("partial", _excess(now, before))
+        if not more and _surprise(totals, share) > _SURPRISE:
+            found = Overlap("subset", size)
+        elif not fewer and _surprise(totals, 1 - share) > _SURPRISE:
+            found = Overlap("partial", trained)
+        unrelated = found.rows and self.targets_follow(found.rows / max(size, trained)) is False
+        return found if found.rows and not unrelated else Overlap("none")
+
+    def targets_follow(self, expected: float = 1) -> bool | None:
+        """Whether the fit's values explain some of these rows' noise, as only their own can.
+
+        None if there are too few labels to see that they explain the `expected` share of it.
+        """
+        if self._value is None or "n_y" not in self._now.column_names:
+            return None
+        n, total, scatter = (to_numpy(self._now[name]) for name in ("n_y", "sum", "scatter"))
+        unit, values = self._before.sum() / self._rows, self._padded(self._table.rows[self._value])
+        shared = (n > 0) & (self._before > 0)
+        # Among labels of one size, a value rises with the label's mean target.
+        _, group = np.unique(np.round(self._before[shared] / unit), return_inverse=True)
+        weight, means, values = n[shared], total[shared] / n[shared], values[shared]
+        freedom = np.maximum(np.bincount(group) - 2, 0).sum()
+        if not freedom or not np.ptp(values) or expected < 4 * math.sqrt(2 / freedom):
+            return None
+
+        def centred(x: Array) -> Array:
+            return x - (np.bincount(group, weight * x) / np.bincount(group, weight))[group]
+
+        x, y = centred(values), centred(means)
+        spread = np.bincount(group, weight * x * x)
+        slope = np.bincount(group, weight * x * y) / np.where(spread > 0, spread, np.inf)
+        unexplained = (weight * (y - slope[group] * x) ** 2).sum() / freedom
+        within = n.sum() / unit - (n > 0).sum()
+        noise = scatter.sum() / within if within > 20 else (weight * y * y).sum() / freedom
+        if not noise:
+            return None
+        return bool(
+            unexplained < noise * (1 - 3 * math.sqrt(2 / freedom + 2 / max(within, freedom)))
+        )
+
+    def folds_agree(self) -> bool | None:
+        """Whether a label whose rows are all in one fold was in that fold in training.
+
+        Without that fold it had no rows, and so the value of an unseen label. None if none tells.
+        """
+        if self._value is None or not self._folds or "rare" in self._table.special:
+            return None
+        complete = np.isclose(to_numpy(self._now["n"]), self._before) & (self._before > 0)
+        agree = disagree = 0
+        for index in range(len(self._folds)):
+            alone = complete & (to_numpy(self._now[in_fold("n", index)]) == 0)
+            name = in_fold(self._value, index)
+            values, unseen = self._padded(self._table.rows[name]), self._table.fallback[name] or 0
+            if np.ptp(values[self._before > 0]):
+                agree += np.count_nonzero(values[alone] == unseen)
+                disagree += np.count_nonzero(values[alone] != unseen)
+        return None if agree + disagree < 3 else bool(disagree <= 0.02 * agree)
+
+
+def _target_value(mapping: MappingPlan) -> str | None:
+    return next((value.name for value in mapping.values if value.learns == "target"), None)
+
+
+def _evidence(mapping: MappingPlan, table: MappingTable) -> tuple[bool, int]:
+    """Many labels tell the most, unless all have one value, which can give no target away."""
+    value = _target_value(mapping)
+    return bool(value and np.ptp(to_numpy(table.rows[value].cast(pa.float64())))), table.size
+
+
+def _surprise(totals: Array, share: float) -> float:
+    """Minus the log of the chance that a side with this share has most rows of no label."""
+    labels = np.bincount(totals[totals <= _RARE])
+    return -sum(n * math.log(_no_majority(t, share) or 1e-300) for t, n in enumerate(labels) if n)
+
+
+@cache
+def _ways(total: int) -> Array:
+    return np.array([math.comb(total, own) for own in range(total // 2 + 1)], dtype=float)
+
+
+def _no_majority(total: int, share: float) -> float:
+    own = np.arange(total // 2 + 1)
+    return float((_ways(total) * share**own * (1 - share) ** (total - own)).sum())
+
+
+def _excess(now: Array, before: Array) -> float:
+    """The rows in common, from how much closer the counts are than chance has them. Or 0."""
+    total = now + before
+    now, total = now[total > 0], total[total > 0]
+    size, both = now.sum(), total.sum()
+    variance = size / both * (1 - size / both)
+    chi_squared = ((now - total * size / both) ** 2 / (total * variance)).sum()
+    sigma = math.sqrt(
+        np.maximum(2 + (1 - 6 * variance) / (np.maximum(total, 1) * variance), 0).sum()
+    )
+    shortfall, freedom = len(total) - 1 - chi_squared, max(len(total) - 1, 1)
+    common, error = shortfall / freedom * both / 2, sigma / freedom * both / 2
+    # More than either side has is no overlap: it is a design that gives each label its share.
+    possible = common - 3 * error <= min(size, both - size)
+    large = common >= _LEAST_SHARE * min(size, both - size)
+    return min(common, size) if shortfall > _SIGMAS * sigma + 1 and possible and large else 0

@@ -1,0 +1,120 @@
+"""Fetching each mapping's exact sums by label, which is all that an engine does for a fit."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from sqlcat import limits, progress
+from sqlcat.errors import SqlcatError
+from sqlcat.fit.arrays import Array, one_chunk, to_arrow, to_numpy
+from sqlcat.fit.training_data import Measured
+from sqlcat.io.sources import Source
+from sqlcat.plan import ARROW_TYPES, MappingPlan
+from sqlcat.sql.categories import MAPPING
+from sqlcat.sql.exact_sums import SumColumns, SumsQuery
+from sqlcat.sql.reader import Reader
+from sqlcat.sql.training_rows import TrainingRows
+
+SMALL = 50_000  # rows, under which starting a scan costs more than running it
+_BATCH = 24
+_TARGETS_A_LABEL = 10  # that a quantile's sums may have on average, at the most labels
+
+
+@dataclass(frozen=True)
+class Sums:
+    """A row for each of a mapping's labels, and for each fold or target if it is summed by those."""
+
+    keys: dict[str, pa.Array]
+    sums: dict[str, Array]
+    orders: tuple[tuple[str | int, ...], ...]  # that each column declares for its labels
+
+
+def sum_by_label(
+    reader: Reader,
+    source: Source,
+    mappings: Sequence[MappingPlan],
+    measured: Measured,
+    by_fold: bool = False,
+    may_pool: bool = False,
+) -> Iterator[tuple[MappingPlan, Sums]]:
+    """The sums of each mapping. If it `may_pool`, the engine pools labels too many to fetch."""
+    large = source.engine.in_process and measured.rows >= SMALL
+    folds = (reader.plan.fold and reader.plan.fold.count) or limits.FOLDS
+
+    def fetched(
+        batch: list[MappingPlan], pooled: bool = False
+    ) -> Iterator[tuple[MappingPlan, Sums]]:
+        first = batch[0]
+        progress.report(f"Learning {first.role}", source.engine.progress)
+        most = limits.MAPPING_LABELS * (folds if by_fold and first.held_out else 1)
+        most *= _TARGETS_A_LABEL if first.quantiles else 1
+        rows = TrainingRows.alone(reader)
+        query = SumsQuery(rows, batch, measured.extents, measured.rows, by_fold)
+        result = source.engine.run(query.tree(most + 1, large and len(batch) > 1, pooled))
+        if result.num_rows <= most:
+            yield from zip(batch, _apart(result, query.columns), strict=True)
+        elif len(batch) > 1:
+            for mapping in batch:
+                yield from fetched([mapping])
+        elif may_pool and first.key.pooling and not (pooled or reader.plan.weight):
+            del result
+            yield from fetched(batch, pooled=True)
+        else:
+            raise too_many_labels(first)
+
+    alike: dict[Hashable, list[MappingPlan]] = {}
+    for mapping in mappings:
+        alike.setdefault(_likeness(reader, mapping, large, by_fold), []).append(mapping)
+    for group in alike.values():
+        for start in range(0, len(group), _BATCH):
+            yield from fetched(group[start : start + _BATCH])
+
+
+def too_many_labels(mapping: MappingPlan) -> SqlcatError:
+    return SqlcatError(
+        f"{mapping.role} has more than {limits.MAPPING_LABELS:,} labels. Pool the rare ones with "
+        "`top` or `min_count`, or use `hash`."
+    )
+
+
+def _likeness(reader: Reader, mapping: MappingPlan, large: bool, by_fold: bool) -> Hashable:
+    """What mappings that share a statement have in common."""
+    if mapping.key.split:
+        return mapping.name
+    if not large:
+        return None
+    # DuckDB groups one column fastest alone, unless each scan would work out the folds again.
+    if mapping.width != 1 or not (by_fold and mapping.held_out):
+        return mapping.name
+    return reader.label(mapping.key.labels[0]).type, tuple(mapping.sums), bool(mapping.quantiles)
+
+
+def _apart(result: pa.Table, columns: Sequence[SumColumns]) -> Iterator[Sums]:
+    result = result.rename_columns([name.lower() for name in result.column_names])
+    owners = to_numpy(result[MAPPING].cast(pa.int64())) if len(columns) > 1 else None
+    for index, own in enumerate(columns):
+        rows = result if owners is None else result.take(to_arrow(np.flatnonzero(owners == index)))
+        types = dict(zip(own.keys, own.label_types, strict=False))
+        keys = {name: _typed(rows[slot], types.get(name)) for name, slot in own.keys.items()}
+        if "kind" in rows.column_names:
+            keys["kind"] = _typed(rows["kind"], "text")
+        sums = {}
+        for name, (limbs, slots) in own.sums.items():
+            total = np.zeros(rows.num_rows)
+            for slot in slots:
+                total = np.ldexp(total, limbs.bits) + to_numpy(rows[slot].cast(pa.float64()))
+            sums[name] = np.ldexp(total, limbs.unit)
+        yield Sums(keys, sums, own.orders)
+
+
+def _typed(values: pa.ChunkedArray, kind: str | None) -> pa.Array:
+    """A column in the type that it has on every engine."""
+    if kind is None:
+        whole = pa.types.is_integer(values.type) or pa.types.is_decimal(values.type)
+        kind = "integer" if whole else "double" if pa.types.is_floating(values.type) else "text"
+    try:
+        return one_chunk(values.cast(ARROW_TYPES[kind]))  # type: ignore[index]
+    except pa.ArrowInvalid:
+        raise SqlcatError("an integer label is beyond 64 bits. Cast it to text in `sql`.") from None

@@ -1,0 +1,149 @@
+"""From a spec's features to mappings, with each mapping listed once."""
+
+from dataclasses import dataclass, replace
+from itertools import count
+
+from sqlcat import limits
+from sqlcat.encoders.base import Context, Encoder
+from sqlcat.encoders.formula import Scheme, TargetInfo, Value
+from sqlcat.encoders.positions import position
+from sqlcat.errors import quoted
+from sqlcat.plan.inputs import LabelInput, NumberInput
+from sqlcat.plan.mappings import MappingKey, MappingPlan, Pooling, orders
+from sqlcat.plan.names import in_fold, slug, stems
+from sqlcat.spec.feature import Feature, SpecFeature
+from sqlcat.spec.options import Options
+
+TRUE_WORDS, FALSE_WORDS = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
+
+
+@dataclass(frozen=True)
+class FeaturePlan:
+    """A feature of the spec, or a companion of one, and its share of a mapping."""
+
+    written: SpecFeature
+    stem: str
+    mapping: str
+    values: tuple[str, ...]  # the names of its own values in the mapping
+    encoders: tuple[Encoder, ...]  # the spec's, renamed where two would name a value alike
+
+    @property
+    def name(self) -> str:
+        return self.written.name
+
+    @property
+    def options(self) -> Feature:
+        return self.written.options
+
+    @property
+    def role(self) -> str:
+        return f"feature {quoted(self.written.owner)}"
+
+
+def plan_features(
+    spec: Options, target: TargetInfo
+) -> tuple[dict[str, FeaturePlan], dict[str, MappingPlan]]:
+    """The features with their companions, and the mappings that they share, by name."""
+    features: dict[str, FeaturePlan] = {}
+    mappings: dict[str, MappingPlan] = {}
+    by_key: dict[MappingKey, list[str]] = {}
+    owners = stems(spec.features)
+    for written in spec.with_companions():
+        stem, role = owners[written.owner] + written.suffix, f"feature {quoted(written.owner)}"
+        context = Context(target, written.options.pooled, bool(spec.time))
+        encoders = _named_apart(written.options.encode, context)
+        values = tuple(_with_scheme(value, spec) for value in _values(encoders, context))
+        key = _key(written, stem, role)
+        alike = by_key.setdefault(key, [])
+        name = next((name for name in alike if _can_hold(mappings[name], values)), written.name)
+        if name == written.name:
+            alike.append(name)
+            mappings[name] = MappingPlan(name, key, values, stem, role)
+        else:
+            together = {value.name: value for value in (*mappings[name].values, *values)}
+            mappings[name] = replace(mappings[name], values=tuple(together.values()))
+        names = tuple(value.name for value in values)
+        features[written.name] = FeaturePlan(written, stem, name, names, encoders)
+    return features, mappings
+
+
+def _can_hold(mapping: MappingPlan, values: tuple[Value, ...]) -> bool:
+    own = {value.name: value for value in mapping.values}
+    return bool(own) == bool(values) and all(own.get(v.name, v) == v for v in values)
+
+
+def _values(encoders: tuple[Encoder, ...], context: Context) -> list[Value]:
+    """What the encoders look up, with the counts and positions that every mapping keeps."""
+    if all(encoder.stateless for encoder in encoders):
+        return []
+    own = tuple(value for encoder in encoders for value in encoder.values(context))
+    values = [context.target.count, *own, *map(position, orders(own))]
+    return list({value.name: value for value in values}.values())
+
+
+def _named_apart(encoders: tuple[Encoder, ...], context: Context) -> tuple[Encoder, ...]:
+    """Lengthen an encoder's `name` until none of its values is named like another's."""
+    if not any(encoder.name for encoder in encoders):
+        return encoders
+    taken: dict[str, object] = {}
+    apart = list(encoders)
+    for index in sorted(range(len(encoders)), key=lambda i: len(encoders[i].name or "")):
+        for extra in count(1):
+            names = _stored_names(apart[index], context)
+            if all(taken.get(name, meaning) == meaning for name, meaning in names.items()):
+                break
+            longer = f"{encoders[index].name}{'_' * extra}"
+            apart[index] = encoders[index].model_copy(update={"name": longer})
+        taken |= names
+    return tuple(apart)
+
+
+def _stored_names(encoder: Encoder, context: Context) -> dict[str, object]:
+    """Each name that the encoder's values may have in a table, and what it stands for."""
+    names: dict[str, object] = {}
+    for value in encoder.values(context):
+        names[value.name] = value
+        if value.learns == "target":
+            names |= {in_fold(value.name, fold): (value, fold) for fold in range(limits.FOLDS)}
+    return names
+
+
+def _with_scheme(value: Value, spec: Options) -> Value:
+    if spec.time and value.learns != "labels":
+        return replace(value, scheme=Scheme("past", spec.time.gap_in_units))
+    if value.learns != "target":
+        return value
+    return replace(value, scheme=Scheme("other folds" if spec.scheme == "folds" else "all but one"))
+
+
+def _key(written: SpecFeature, stem: str, role: str) -> MappingKey:
+    feature = written.options
+    columns = written.columns or (None,)
+    if feature.numeric:
+        return MappingKey(number=NumberInput(columns[0], feature.sql, role, stem))
+    listed = [level.labels for encoder in feature.encode for level in encoder.listed() or ()]
+    labels = []
+    for part, column in enumerate(columns):
+        spelled = map(str, [*feature.map, *(labels[part] for labels in listed)])
+        labels.append(
+            LabelInput(
+                column,
+                feature.sql,
+                role,
+                stem if len(columns) == 1 else slug(column) or stem,
+                trim=feature.trim,
+                lower=feature.lower,
+                missing_values=feature.missing_values,
+                prefix=feature.prefix,
+                groups=tuple(feature.map.items()),
+                fill=feature.missing["fill"] if isinstance(feature.missing, dict) else None,
+                required=feature.missing == "error",
+                truth_words=tuple(w for w in spelled if w.lower() in TRUE_WORDS + FALSE_WORDS),
+            )
+        )
+    return MappingKey(
+        tuple(labels),
+        missing=feature.missing if feature.missing in ("skip", "mode") else "category",
+        split=written.split,
+        pooling=Pooling(feature.top, feature.min_count, feature.min_share),
+    )

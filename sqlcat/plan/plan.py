@@ -1,0 +1,136 @@
+"""The plan of a spec: its inputs, mappings and outputs, with no SQL text and no connection."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from sqlcat.encoders.base import Context, Vocabulary
+from sqlcat.encoders.formula import TargetInfo
+from sqlcat.plan.features import FeaturePlan, plan_features
+from sqlcat.plan.inputs import (
+    ConditionInput,
+    FoldInput,
+    Input,
+    NumberInput,
+    TargetInput,
+    TimeInput,
+)
+from sqlcat.plan.mappings import MappingPlan
+from sqlcat.plan.outputs import Guard, Output, guards, plan_outputs
+from sqlcat.plan.text import plan_text
+from sqlcat.spec.options import FoldColumn, Options
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that a back end needs to know of a spec. Make one with `make_plan`."""
+
+    spec: Options
+    target: TargetInfo
+    targets: Mapping[str, TargetInput]  # by the names that formulas use
+    weight: NumberInput | None
+    fold: FoldInput | None
+    time: TimeInput | None
+    where: ConditionInput | None
+    features: Mapping[str, FeaturePlan]
+    mappings: Mapping[str, MappingPlan]
+    outputs: tuple[Output, ...] = ()
+    # Which of the rows that meet `where` are training rows, where a source has new ones too.
+    trains_on: Literal["all", "with a target", "until the end"] = "all"
+
+    @cached_property
+    def inputs(self) -> list[Input]:
+        keys = [mapping.key for mapping in self.mappings.values()]
+        inputs = [one for key in keys for one in (*key.labels, key.number)]
+        inputs += [*self.targets.values(), self.weight, self.fold, self.time, self.where]
+        return list(dict.fromkeys(one for one in inputs if one is not None))
+
+    @cached_property
+    def guards(self) -> list[Guard]:
+        return [guard for feature in self.features.values() for guard in guards(feature)]
+
+    @property
+    def filters_rows(self) -> bool:
+        """Whether some rows of the training data are not learned from."""
+        return bool(self.where) or self.trains_on != "all"
+
+    @property
+    def learned_mappings(self) -> list[MappingPlan]:
+        """The mappings that have something to learn."""
+        return [mapping for mapping in self.mappings.values() if mapping.values]
+
+    @property
+    def shaping(self) -> list[FeaturePlan]:
+        """The features whose labels decide which columns there are."""
+        return [f for f in self.features.values() if any(e.needs_labels() for e in f.encoders)]
+
+    @cached_property
+    def training_mappings(self) -> list[MappingPlan]:
+        """Those from which a training row gets other values than a new row with its labels."""
+        own = {self.features[o.feature].mapping for o in self.outputs if o.in_training}
+        return [m for m in self.mappings.values() if m.held_out or m.name in own]
+
+    @property
+    def differs_in_training(self) -> bool:
+        return bool(self.training_mappings)
+
+    def with_outputs(
+        self, vocabularies: Mapping[str, Vocabulary] | None, earlier: Sequence[Output] = ()
+    ) -> "Plan":
+        """The plan with the columns that these labels make. Those of `earlier` keep their names."""
+        context = Context(self.target, past_only=bool(self.time))
+        names = {output.identity: output.name for output in earlier}
+        return replace(self, outputs=plan_outputs(self.features, context, vocabularies, names))
+
+    def only(self, names: Collection[str]) -> "Plan":
+        """The plan of some of the spec's features, with their companions."""
+        features = {n: f for n, f in self.features.items() if f.written.owner in names}
+        used = {feature.mapping for feature in features.values()}
+        return replace(
+            self,
+            features=features,
+            mappings={name: mapping for name, mapping in self.mappings.items() if name in used},
+            outputs=tuple(output for output in self.outputs if output.feature in names),
+        )
+
+    def __str__(self) -> str:
+        return plan_text(self.inputs, list(self.mappings.values()), self.outputs, self.shaping)
+
+
+def make_plan(spec: Options, classes: Sequence[str | int] = ()) -> Plan:
+    """Plan a spec. `classes` are those found in the data, for `classes: all`.
+
+    Columns that depend on the training labels are added by `Plan.with_outputs`.
+    """
+    column = spec.target
+    if column and isinstance(column.classes, tuple):
+        classes = column.classes
+    binary = bool(column and (column.classes or column.positive is not None))
+    target = TargetInfo(weighted=bool(spec.weight), classes=tuple(classes), binary=binary)
+    targets = {}
+    if column and spec.supervised:
+        for name, label in zip(target.target_names, classes or [column.positive], strict=True):
+            targets[name] = TargetInput(column.column, role="the target", stem=name, positive=label)
+    features, mappings = plan_features(spec, target)
+    time = spec.time
+    plan = Plan(
+        spec=spec,
+        target=target,
+        targets=targets,
+        weight=NumberInput(spec.weight, role="`weight`", stem="weight") if spec.weight else None,
+        fold=_fold(spec),
+        time=TimeInput(time.column, role="`time`", stem="moment", gap=time.gap) if time else None,
+        where=ConditionInput(sql=spec.where, role="`where`") if spec.where else None,
+        features=features,
+        mappings=mappings,
+    )
+    return plan.with_outputs(None)
+
+
+def _fold(spec: Options) -> FoldInput | None:
+    if not spec.supervised or spec.scheme != "folds":
+        return None
+    if isinstance(spec.folds, FoldColumn):
+        return FoldInput(spec.folds.column, role="`folds`", stem="fold")
+    return FoldInput(role="`folds`", stem="fold", count=spec.folds)

@@ -1,0 +1,245 @@
+"""From sums by label to sums by category: kinds, items, pooling and quantiles."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from sqlglot import exp
+
+from sqlcat.encoders.formula import (
+    ROWS,
+    Order,
+    Position,
+    RowSum,
+    TargetQuantile,
+    Term,
+    inline,
+    overall,
+)
+from sqlcat.plan.mappings import MappingKey, MappingPlan, Pooling
+from sqlcat.sql.clauses import Ctes, Layers, descending, over, passed, select, subquery, union_all
+from sqlcat.sql.labels import Label, sort_keys
+from sqlcat.sql.training_rows import TrainingRows, aggregate
+from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, sql
+
+MAPPING = "mapping_index"  # tells apart the mappings that share a query
+FIRST_SEEN = "first_seen"
+KEPT_BEFORE = "kept_before"
+
+
+def previous(order: Order) -> str:
+    return f"previous_{order}"
+
+
+@dataclass(frozen=True)
+class CategorySums:
+    """A query of sums, with one row for each category and each value of its grain."""
+
+    ctes: Ctes
+    stem: str
+    query: Node
+    scope: tuple[str, ...]  # columns that tell apart one set of categories from another
+    labels: dict[str, Label]
+    grain: tuple[str, ...]
+    sums: tuple[str, ...]
+    minima: tuple[str, ...]
+    title: str = "counts"
+
+    @cached_property
+    def name(self) -> str:
+        """The query's CTE, which is added when it is first read."""
+        return self.ctes.add(f"{self.stem}_{self.title}", self.query)
+
+    @property
+    def category(self) -> tuple[str, ...]:
+        return (*self.scope, "kind", *self.labels)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.category, *self.grain, *self.sums, *self.minima)
+
+    def across(self) -> list[Node]:
+        return [column(name) for name in self.scope]
+
+    def within(self) -> list[Node]:
+        return [column(name) for name in self.category]
+
+    def label_order(self) -> list[Node]:
+        return [key for label in self.labels.values() for key in sort_keys(label)]
+
+    def layers(self) -> Layers:
+        return Layers(self.ctes, self.stem, self.name, self.columns)
+
+    def then(self, title: str, query: Node) -> "CategorySums":
+        return replace(self, title=title, query=query)
+
+    def regrouped(self, name: str, grain: tuple[str, ...]) -> "CategorySums":
+        keys = passed((*self.category, *grain))
+        sums = {s: sql("SUM(:x)", x=column(s, self.name)) for s in self.sums}
+        minima = {m: sql("MIN(:x)", x=column(m, self.name)) for m in self.minima}
+        query = select(keys | sums | minima, self.name, group=list(keys.values()))
+        return replace(self.then(name, query), grain=grain)
+
+
+def live_sums(
+    rows: TrainingRows, mapping: MappingPlan, sums: Sequence[RowSum], grain: tuple[str, ...]
+) -> CategorySums:
+    """Add up the training rows by a mapping's labels and by `grain`."""
+    labels = dict(zip(mapping.label_columns, rows.labels(mapping), strict=True))
+    in_order = Position("appearance") in mapping.leaves
+    names = [name for statistic in sums for name in statistic.inputs] + list(grain)
+    inputs: dict[str, Node | None] = {name: label.node for name, label in labels.items()}
+    inputs |= {n: rows.input(n, mapping) for n in ([*names, "appearance"] if in_order else names)}
+    source = rows.read()
+    if any(node is not None and not isinstance(node, exp.Column) for node in inputs.values()):
+        computed = {name: node for name, node in inputs.items() if node is not None}
+        source = rows.ctes.add(f"{mapping.stem}_rows", select(computed, source))
+        inputs |= passed(computed)
+    keys = {name: node for name in (*labels, *grain) if (node := inputs[name])}
+    totals = {statistic.name: aggregate(statistic, inputs) for statistic in sums}
+    if in_order:
+        totals[FIRST_SEEN] = sql("MIN(:x)", x=inputs["appearance"])
+    if mapping.key.split:
+        lists = select(keys | totals, source, group=list(keys.values()))
+        source, keys, totals = items(rows.ctes, mapping, lists, list(totals))
+        labels = {"label": Label(keys["label"], "text")}
+    own = {"kind": kind(mapping.key, [keys[name] for name in labels])}
+    return CategorySums(
+        rows.ctes,
+        mapping.stem,
+        select(own | keys | totals, source, group=list(keys.values())),
+        scope=(),
+        labels={name: replace(label, node=column(name)) for name, label in labels.items()},
+        grain=grain,
+        sums=tuple(statistic.name for statistic in sums),
+        minima=(FIRST_SEEN,) if in_order else (),
+    )
+
+
+def with_unseen_rows(counts: CategorySums, mappings: int = 1) -> CategorySums:
+    """Add a row that counts nothing for each mapping, from which formulas give an unseen value."""
+    rows = [
+        select(_padded(counts, {MAPPING: literal(index), "kind": literal("unseen")}))
+        for index in range(mappings if counts.labels else 0)
+    ]
+    return replace(counts, query=union_all([counts.query, *rows]))
+
+
+def _padded(statistics: CategorySums, known: dict[str, Node]) -> dict[str, Node]:
+    """The columns of a row that counts nothing."""
+    return {
+        name: known.get(name, literal(0 if name in statistics.sums else None))
+        for name in statistics.columns
+    }
+
+
+def kind(key: MappingKey, labels: list[Node]) -> Node:
+    """The kind of a category, before pooling."""
+    if not labels:
+        return literal("unseen")
+    if key.missing == "skip":
+        null = "rare" if key.pooling else "unseen"
+    elif len(labels) == 1:
+        null = "null"
+    else:
+        return literal("label")
+    return sql("CASE WHEN :x IS NULL THEN :null ELSE 'label' END", x=labels[0], null=null)
+
+
+def items(
+    ctes: Ctes, mapping: MappingPlan, lists: Node, sums: list[str]
+) -> tuple[str, dict[str, Node], dict[str, Node]]:
+    """Split each distinct list once, and count an item once however often a list repeats it.
+
+    Returns the CTE of items, the columns to group it by, and the sums over it.
+    """
+    name = ctes.add(f"{mapping.stem}_lists", lists)
+    template = "_split_rows(:lists, _text(label), :mark)"
+    pieces = sql(template, lists=column(name), mark=mapping.key.split)
+    item = sql("_exact(_trim(:x))", x=column("piece"))
+    columns = passed(["label", *sums]) | {"item": item}
+    query = select(columns, pieces, where=sql("LENGTH(:x) > 0", x=item), distinct=True)
+    name = ctes.add(f"{mapping.stem}_each", query)
+    return name, {"label": column("item")}, {s: sql("SUM(:x)", x=column(s, name)) for s in sums}
+
+
+def with_previous(counts: CategorySums, seed: Node, orders: Sequence[Order]) -> CategorySums:
+    """Add the categories of an earlier fit, each with its positions, and counting nothing."""
+    marks = (KEPT_BEFORE, *map(previous, orders))
+    marked = replace(counts, minima=(*counts.minima, *marks))
+    fresh = passed(counts.columns) | {mark: cast(exp.Null(), "integer") for mark in marks}
+    earlier = _padded(marked, passed(["kind", *counts.labels, *marks]))
+    query = union_all([select(fresh, counts.name), select(earlier, subquery(seed, "earlier"))])
+    return marked.then("and_previous", query)
+
+
+def pooled(counts: CategorySums, pooling: Pooling, as_before: bool = False) -> CategorySums:
+    """Give the kind `rare`, and no label, to the rows of each category that is not kept.
+
+    An earlier fit's categories are always kept, and `as_before` no others are.
+    """
+    layers = counts.layers()
+    n = column(ROWS.name)
+    refreshed = KEPT_BEFORE in counts.minima
+    size = n
+    if as_before or (refreshed and pooling.top):  # a refresh keeps the top that it has
+        pooling = Pooling()
+    elif counts.grain or refreshed:
+        size = layers.add("category_n", over(sql("SUM(:n)", n=n), counts.within()))
+    candidate = sql("kind IN ('label', 'null')")
+    rules = [candidate] if pooling else []
+    if pooling.top:
+        order = [sql("CASE WHEN :c THEN 0 ELSE 1 END", c=candidate), descending(size)]
+        rank = over(exp.DenseRank(), counts.across(), order + counts.label_order())
+        rules.append(sql(":rank <= :top", rank=layers.add("popularity", rank), top=pooling.top))
+    if pooling.min_count:
+        rules.append(sql(":size >= :least", size=size, least=pooling.min_count))
+    if pooling.min_share:
+        rows = layers.add("all_n", over(sql("SUM(:n)", n=n), counts.across()))
+        template = ":size / NULLIF(:rows, 0) >= :least"
+        rules.append(sql(template, size=size, rows=rows, least=pooling.min_share))
+    kept = all_of(rules) if rules else exp.false()
+    if refreshed:
+        before = over(sql("MIN(:x)", x=column(KEPT_BEFORE)), counts.within())
+        kept = sql(":kept OR :before = 1", kept=kept, before=layers.add("was_kept", before))
+    kept = layers.add("is_kept", sql("CASE WHEN :kept THEN 1 ELSE 0 END", kept=kept))
+    last = layers.close()
+    keep = sql(":kept = 1", kept=kept)
+    kind = column("kind", last)
+    template = "CASE WHEN :keep OR :kind = 'unseen' THEN :kind ELSE 'rare' END"
+    columns = passed(counts.columns) | {"kind": sql(template, keep=keep, kind=kind)}
+    columns |= {name: case([(keep, column(name, last))]) for name in counts.labels}
+    # The earlier fit's rows have no time and no target, so only folds can carry them on.
+    own = (
+        sql(":x IS NULL", x=column(KEPT_BEFORE))
+        if as_before and set(counts.grain) - {"fold", "y"}
+        else None
+    )
+    return counts.then("pooled", select(columns, last, where=own))
+
+
+def with_quantiles(
+    by_target: CategorySums, quantiles: Sequence[TargetQuantile]
+) -> tuple[CategorySums, dict[TargetQuantile, Term]]:
+    """Collapse statistics by target value into statistics by category, with their quantiles.
+
+    A quantile is the mean of the sorted targets between cumulative weights h and h + 1, which
+    for whole weights is linear interpolation.
+    """
+    layers, y, weight = by_target.layers(), column("y"), column(quantiles[0].n.name)
+    added = sql("SUM(:n)", n=weight)
+    shares: dict[str, Node] = {}
+    terms = {}
+    for index, quantile in enumerate(quantiles):
+        peers = by_target.across() if quantile.overall else by_target.within()
+        upto = layers.add("n_so_far", over(added, peers, [y], running=True))
+        size = layers.add("n_in_all", over(added, peers))
+        start = sql(":q * _greatest(:size - 1, 0)", q=quantile.q, size=size)
+        template = "_greatest(_least(:upto, :h + 1) - _greatest(:upto - :n, :h), 0)"
+        share = layers.add("overlap_n", sql(template, upto=upto, h=start, n=weight))
+        mass, moment = RowSum(f"quantile_n_{index}"), RowSum(f"quantile_sum_{index}")
+        shares |= {mass.name: share, moment.name: sql(":s * COALESCE(:y, 0)", s=share, y=y)}
+        top, bottom = (overall(moment), overall(mass)) if quantile.overall else (moment, mass)
+        terms[quantile] = inline(":top / NULLIF(:bottom, 0)", top=top, bottom=bottom)
+    shared = by_target.then("shares", select(passed(by_target.columns) | shares, layers.close()))
+    return replace(shared, sums=(*shared.sums, *shares)).regrouped("quantiles", ()), terms

@@ -1,0 +1,228 @@
+"""Sums by label that do not depend on the order of the rows, for several mappings in one scan.
+
+Each number is cut into a few whole limbs, so short that their sums stay below 2^53. Doubles add
+such numbers exactly, on every engine (Demmel and Nguyen, "Parallel Reproducible Summation", 2015).
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from sqlcat.encoders.formula import ROWS, Position, RowSum
+from sqlcat.plan.inputs import Input
+from sqlcat.plan.mappings import MappingPlan
+from sqlcat.sql import categories
+from sqlcat.sql.categories import FIRST_SEEN, MAPPING, CategorySums
+from sqlcat.sql.clauses import cross_join, passed, select, subquery, table, union_all
+from sqlcat.sql.labels import Label, LabelType
+from sqlcat.sql.training_rows import TrainingRows, contribution
+from sqlcat.sql.trees import Node, case, column, literal, sql
+
+_MOST_LIMBS = 6  # past these, digits under 2^-120 of the largest number are dropped
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The range of an input over the training rows."""
+
+    low: float = 0
+    high: float = 1
+    smallest: float = 1  # of its sizes other than 0
+    whole: bool = True
+    complete: bool = False  # sure never to be NULL
+
+    @property
+    def centre(self) -> float:
+        return min(max(self.low, 0), self.high)
+
+    @property
+    def largest(self) -> float:
+        return max(-self.low, self.high)
+
+    def centred(self) -> "Extent":
+        if not self.centre:
+            return self
+        smallest = min(self.smallest, self.high - self.low or 1) / 1024
+        low, high = self.low - self.centre, self.high - self.centre
+        return replace(self, low=low, high=high, smallest=smallest)
+
+
+@dataclass(frozen=True)
+class Limbs:
+    """How a sum is cut: `count` limbs of `bits` each, the last in units of 2^`unit`."""
+
+    count: int = 1
+    bits: int = 0
+    unit: int = 0
+
+    @classmethod
+    def of(cls, factors: Sequence[Extent], rows: int) -> "Limbs":
+        bits = 52 - rows.bit_length()
+        top = max(sum(math.frexp(factor.largest)[1] for factor in factors), -700)
+        unit = 0
+        if not all(factor.whole for factor in factors):
+            unit = sum(math.frexp(factor.smallest)[1] - 1 for factor in factors) - 52
+        count = min(max(math.ceil((top - unit) / bits), 1), _MOST_LIMBS)
+        return cls(count, bits, max(unit, top - count * bits))
+
+    def cut(self, x: Node) -> list[Node]:
+        if self.count == 1 and self.unit == 0:
+            return [x]
+        scales = (2.0 ** -(self.unit + self.bits * later) for later in range(self.count)[::-1])
+        floors = [sql("_floor(:x * :scale)", x=x, scale=scale) for scale in scales]
+        rests = zip(floors[1:], floors, strict=False)
+        return [floors[0], *(sql(":a - :b * :c", a=a, b=b, c=2.0**self.bits) for a, b in rests)]
+
+
+@dataclass(frozen=True)
+class SumColumns:
+    """Where one mapping's labels and sums are in a query's result."""
+
+    keys: dict[str, str]  # labels and grain, by the names that the formulas use
+    label_types: tuple[LabelType, ...]
+    orders: tuple[tuple[str | int, ...], ...]
+    sums: dict[str, tuple[Limbs, list[str]]]
+
+
+class SumsQuery:
+    """One statement with the sums of some mappings, which its column `MAPPING` tells apart.
+
+    `extents` are by the names that formulas use, or by input for a numeric feature.
+    """
+
+    def __init__(
+        self,
+        rows: TrainingRows,
+        mappings: Sequence[MappingPlan],
+        extents: Mapping[str | Input, Extent],
+        size: int,
+        by_fold: bool,
+    ) -> None:
+        self._rows, self._mappings, self._extents, self._size = rows, mappings, extents, size
+        # Each column of the result, with its SQL for each of the mappings that uses it.
+        self._keys: dict[str, dict[int, Node]] = {}
+        self._addends: dict[str, dict[int, Node]] = {}
+        self.columns = [self._add(i, mapping, by_fold) for i, mapping in enumerate(mappings)]
+
+    def _add(self, index: int, mapping: MappingPlan, by_fold: bool) -> SumColumns:
+        labels, keys = self._rows.labels(mapping), {}
+        for name, label in zip(mapping.label_columns, labels, strict=True):
+            keys[name] = f"{label.type}_{len(keys)}"
+            self._keys.setdefault(keys[name], {})[index] = label.node
+        grain = {"fold": by_fold and mapping.held_out, "y": mapping.quantiles}
+        for name in filter(grain.get, grain):
+            keys[name] = name
+            self._keys.setdefault(name, {})[index] = self._input(name, mapping)
+        if Position("appearance") in mapping.leaves:
+            keys[FIRST_SEEN] = FIRST_SEEN
+        sums, names = {}, dict[Node, str]()
+        for statistic in mapping.sums:
+            limbs, addend = self._addend(statistic, mapping)
+            own = []
+            for place, limb in enumerate(limbs.cut(addend)):
+                own.append(names.setdefault(limb, f"{statistic.name}_{place}"))
+                self._addends.setdefault(own[-1], {})[index] = limb
+            sums[statistic.name] = limbs, own
+        types = tuple("text" if mapping.key.split else label.type for label in labels)
+        return SumColumns(keys, types, tuple(label.order for label in labels), sums)
+
+    def _input(self, name: str, mapping: MappingPlan) -> Node:
+        node = self._rows.input(name, mapping)
+        assert node is not None
+        return node
+
+    def _addend(self, statistic: RowSum, mapping: MappingPlan) -> tuple[Limbs, Node]:
+        inputs: dict[str, Node | None] = {}
+        extents = {}
+        for name in statistic.inputs:
+            plain = name.removesuffix("_deviation")
+            inputs[name] = node = self._rows.input(plain, mapping)
+            extent = self._extents.get(
+                mapping.key.number or "" if plain == "x" else plain, Extent()
+            )
+            if name != plain and extent.centre:
+                inputs[name] = sql(":x - :centre", x=node, centre=float(extent.centre))
+            extents[name] = extent.centred() if name != plain else extent
+        if statistic.present and extents[statistic.present].complete:
+            statistic = replace(statistic, present=None)
+        factors = [name for name in statistic.factors if inputs[name] is not None]
+        if len(factors) > 1 and factors[-1] == factors[-2]:
+            last = extents[factors[-1]]
+            if last.complete and last.whole and (last.low, last.high) == (0, 1):  # its own square
+                statistic = replace(statistic, factors=statistic.factors[:-1])
+        limbs = Limbs.of([extents[name] for name in factors], self._size)
+        return limbs, contribution(statistic, inputs)
+
+    def tree(self, most: int, grouping_sets: bool = False, pooled: bool = False) -> Node:
+        """The query, of at most `most` rows. With `pooled`, one mapping is pooled in the engine."""
+        rows, first = self._rows, self._mappings[0]
+        index = column(MAPPING, "mappings")
+        columns = {
+            name: self._chosen(by, index) for name, by in (self._keys | self._addends).items()
+        }
+        totals = {name: sql("_double(SUM(:x))", x=column(name)) for name in self._addends}
+        for name in self._addends:
+            if set(self._addends[name].values()) == {literal(1)}:
+                totals[name], columns[name] = sql("_double(COUNT(*))"), literal(1)
+        if any(FIRST_SEEN in own.keys for own in self.columns):
+            columns[FIRST_SEEN] = self._input("appearance", first)
+            totals[FIRST_SEEN] = sql("MIN(:x)", x=column(FIRST_SEEN))
+        keys, joins = passed(self._keys), []
+        group = list(keys.values())
+        if grouping_sets:
+            keys, group = self._in_sets(columns)
+        elif len(self._mappings) > 1:
+            numbers = union_all([select({MAPPING: literal(i)}) for i in range(len(self._mappings))])
+            joins = [cross_join(subquery(numbers, "mappings"))]
+            columns[MAPPING], keys[MAPPING] = index, column(MAPPING)
+            group = list(keys.values())
+        source = rows.ctes.add("addends", select(columns, table(rows.read()), joins=joins))
+        if first.key.split:
+            lists = select({"label": group[0]} | totals, source, group=group)
+            source, labels, totals = categories.items(rows.ctes, first, lists, list(totals))
+            keys = {next(iter(keys)): labels["label"]}
+            group = list(keys.values())
+        query = self._pooled(keys, totals, source) if pooled else None
+        query = query or select(keys | totals, source, group=group)
+        return rows.ctes.finish(select([exp.Star()], subquery(query, "sums"), limit=most))
+
+    def _chosen(self, by_mapping: dict[int, Node], index: Node) -> Node:
+        users: dict[Node, list[Node]] = {}
+        for place, node in by_mapping.items():
+            users.setdefault(node, []).append(literal(place))
+        if len(users) == 1 and len(by_mapping) == len(self._mappings):
+            return next(iter(users))
+        return case((sql(":i IN (:own)", i=index, own=own), node) for node, own in users.items())
+
+    def _in_sets(self, columns: dict[str, Node]) -> tuple[dict[str, Node], list[Node]]:
+        """Group by each mapping's one label in turn. They have the same type, grain and sums."""
+        slot, *grain = self._keys
+        del columns[slot]
+        columns |= {f"label_of_{i}": label for i, label in self._keys[slot].items()}
+        each = [column(f"label_of_{i}") for i in self._keys[slot]]
+        keys = {
+            MAPPING: case((sql("GROUPING(:x) = 0", x=x), literal(i)) for i, x in enumerate(each)),
+            slot: exp.Coalesce(this=each[0], expressions=each[1:]),
+        }
+        sets = [exp.Tuple(expressions=[x, *map(column, grain)]) for x in each]
+        return keys | passed(grain), [exp.GroupingSets(expressions=sets)]
+
+    def _pooled(self, keys: dict[str, Node], totals: dict[str, Node], source: str) -> Node:
+        """For more labels than can be fetched. It takes rows that are not weighted."""
+        (mapping,), (own,) = self._mappings, self.columns
+        slots = [own.keys[name] for name in mapping.label_columns]
+        sums = {ROWS.name: totals[own.sums[ROWS.name][1][0]]} | totals
+        kind = categories.kind(mapping.key, [keys[slot] for slot in slots])
+        counts = CategorySums(
+            self._rows.ctes,
+            mapping.stem,
+            select({"kind": kind} | keys | sums, source, group=list(keys.values())),
+            scope=(),
+            labels={s: Label(column(s), t) for s, t in zip(slots, own.label_types, strict=True)},
+            grain=tuple(name for name in keys if name not in slots),
+            sums=tuple(name for name in sums if name != FIRST_SEEN),
+            minima=tuple(name for name in sums if name == FIRST_SEEN),
+        )
+        return categories.pooled(counts, mapping.key.pooling).regrouped("", counts.grain).query

@@ -1,0 +1,63 @@
+"""The query that turns fetched sums into mappings. It reads the tables `sums` and `earlier`."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from sqlglot import exp
+
+from sqlcat.plan.learned import Fold
+from sqlcat.plan.mappings import MappingPlan, orders
+from sqlcat.sql import categories
+from sqlcat.sql.categories import FIRST_SEEN, MAPPING, CategorySums
+from sqlcat.sql.clauses import Ctes, passed, select
+from sqlcat.sql.dialects import DUCKDB
+from sqlcat.sql.formulas import mapping_query
+from sqlcat.sql.labels import Label, LabelType
+from sqlcat.sql.render import render
+from sqlcat.sql.schemes import Folds, Whole
+from sqlcat.sql.training_rows import fold_rows
+from sqlcat.sql.trees import column, sql
+
+
+@dataclass(frozen=True)
+class SumsShape:
+    """All that the query depends on. Mappings of one shape can be stacked, and share it."""
+
+    mapping: MappingPlan  # with no name, and no columns in its key
+    labels: tuple[tuple[LabelType, tuple[str | int, ...]], ...]  # each one's type and order
+    keys: tuple[str, ...]  # the other columns that are not sums
+    sums: tuple[str, ...]
+    folds: tuple[Fold, ...]
+    earlier: bool  # the categories of an earlier fit keep their positions
+    pools_as_before: bool
+
+
+@lru_cache(maxsize=256)
+def mappings_sql(shape: SumsShape, count: int) -> str:
+    """The values of `count` mappings: for all rows, in which `fold` is NULL, and for each fold."""
+    mapping, ctes = shape.mapping, Ctes(["sums", "earlier"])
+    labels = {
+        name: Label(
+            column(name), kind, of_floats=mapping.role if kind == "double" else "", order=order
+        )
+        for name, (kind, order) in zip(mapping.label_columns, shape.labels, strict=True)
+    }
+    scope = (MAPPING,) if count > 1 else ()
+    grain = tuple(name for name in shape.keys if name in ("fold", "y"))
+    minima = (FIRST_SEEN,) if FIRST_SEEN in shape.keys else ()
+    kind = categories.kind(mapping.key, [label.node for label in labels.values()])
+    if "kind" in shape.keys:  # the engine has pooled them
+        kind = sql("kind")
+    columns = passed(scope) | {"kind": kind} | passed((*labels, *grain, *shape.sums, *minima))
+    counts = CategorySums(
+        ctes, "all", select(columns, "sums"), scope, labels, grain, shape.sums, minima
+    )
+    counts = categories.with_unseen_rows(counts, count)
+    if shape.earlier:
+        earlier = select([exp.Star()], "earlier")
+        counts = categories.with_previous(counts, earlier, orders(mapping.values))
+    scheme = Whole()
+    if shape.folds:
+        scheme = Folds(ctes.add("folds", fold_rows([*shape.folds, None])), whole_counts=False)
+    query = mapping_query(counts, mapping, scheme, shape.pools_as_before)
+    return render(ctes.finish(query), DUCKDB, pretty=False)
