@@ -98,9 +98,8 @@
 
   {# The row that counts nothing makes sure of a category -1. #}
   {% set carried = grain + first_seen + sums | list %}
-  {% set kind = "CASE WHEN sqlcat_category IS NULL THEN '" ~ ('rare' if unit.pooled else 'unseen') ~ "' ELSE 'label' END" %}
   {% set statistics = sqlcat._select(
-    [['COALESCE(sqlcat_category, -1)', 'category'], [kind, 'kind'], ['sqlcat_label', 'label']] + carried,
+    sqlcat._category_columns(unit) + carried,
     ['FROM ' ~ stem ~ '_counts AS counts',
      'LEFT JOIN ' ~ stem ~ '_categories ON ' ~ sqlcat._same('counts.label', 'sqlcat_label'),
      'UNION ALL',
@@ -108,9 +107,31 @@
 
   {% set ctes = [[stem ~ '_counts', counts]] + sqlcat._category_ctes(d, unit, stem) + [[stem ~ '_statistics', statistics]] %}
   {% for stage in unit.stages.values() %}
-    {% do ctes.extend(sqlcat._stage_ctes(plan, stage, stem ~ '_statistics', first_seen)) %}
+    {% set rows = stem ~ '_statistics' %}
+    {% if stage.scheme == 'past' and plan.where %}
+      {% set rows = stem ~ '_moments' %}
+      {% do ctes.append([rows, sqlcat._with_rows_outside(plan, unit, stage, stem, first_seen)]) %}
+    {% endif %}
+    {% do ctes.extend(sqlcat._stage_ctes(plan, stage, rows, first_seen)) %}
   {% endfor %}
   {% do return(ctes) %}
+{% endmacro %}
+
+{% macro _category_columns(unit) %}
+  {% set kind = "CASE WHEN sqlcat_category IS NULL THEN '" ~ ('rare' if unit.pooled else 'unseen') ~ "' ELSE 'label' END" %}
+  {% do return([['COALESCE(sqlcat_category, -1)', 'category'], [kind, 'kind'], ['sqlcat_label', 'label']]) %}
+{% endmacro %}
+
+{# The statistics, and the rows outside `where`, which ask for their past and add nothing to it. #}
+{% macro _with_rows_outside(plan, unit, stage, stem, minima) %}
+  {% set names, outside = ['category', 'kind', 'label', 'moment'] + minima + stage.sums | list, [] %}
+  {% for sql, name in sqlcat._category_columns(unit) %}{% do outside.append(sql) %}{% endfor %}
+  {% do outside.extend([plan.moment] + ['NULL'] * minima | length) %}
+  {% for name in stage.sums %}{% do outside.append('1' if name == 'alike' else '0') %}{% endfor %}
+  {% set clauses = ['FROM sqlcat_source'] + sqlcat._mode_joins(plan) + [
+    'LEFT JOIN ' ~ stem ~ '_categories ON ' ~ sqlcat._same(stem ~ '_categories.sqlcat_label', unit.text),
+    'WHERE CASE WHEN ' ~ plan.where ~ ' THEN 0 ELSE 1 END = 1 AND ' ~ plan.moment ~ ' IS NOT NULL'] %}
+  {% do return(sqlcat._select(names, ['FROM ' ~ stem ~ '_statistics', 'UNION ALL', sqlcat._select(outside, clauses)])) %}
 {% endmacro %}
 
 {# Number, in sorted order, the labels that are neither rare nor skipped. #}

@@ -18,7 +18,10 @@
     {% do stage.results.setdefault(sql, sqlcat._unused(wanted, stage.results.values() | list)) %}
     {% do values.append(stage.cte ~ '.' ~ stage.results[sql]) %}
   {% endfor %}
-  {% do return(values[0] if values | length == 1 else 'CASE WHEN {} THEN {} ELSE {} END'.format(plan.where, *values)) %}
+  {% if values | length == 1 %}{% do return(values[0]) %}{% endif %}
+  {# A row outside `where` has no target to hide, but if it has a time, it has a future. #}
+  {% set hidden = plan.moment ~ ' IS NOT NULL' if plan.scheme == 'past' else plan.where %}
+  {% do return('CASE WHEN {} THEN {} ELSE {} END'.format(hidden, *values)) %}
 {% endmacro %}
 
 {% macro _stage(plan, unit, scheme) %}

@@ -40,8 +40,28 @@ NAMED_SPEC = {
 MAPPED = {"target": "y", "features": {"colour": {"min_count": 3, "encode": ["target", "woe"]}}}
 NUM_COUNTS = {"features": {"num": "count"}}
 OFFSET = {"target": "price", "key": "id", "features": {"colour": "target"}}
+# Outside `where` are rows with no time, with a NULL condition, and with a label of their own.
+DATED = pa.table(
+    {
+        "id": range(9),
+        "c": ["a", "a", "b", "a", "new", "a", None, "b", "a"],
+        "y": [1, 0, 1, 1, 0, 1, 0, 0, 1],
+        "day": [1, 2, 2, 0, 3, None, 4, 5, 6],
+        "used": [1, 0, 1, None, 0, 0, 0, 1, 1],
+    }
+)
+DATED_SPEC = {
+    "target": "y",
+    "time": "day",
+    "where": "used = 1",
+    "features": {
+        "c": ["target", "count", "frequency"],
+        "pooled": {"from": "c", "top": 2, "missing": "mode", "encode": ["woe", "count"]},
+    },
+}
 
 MODELS = {
+    "dated_train": call("encode", "ref('dated')", **DATED_SPEC),
     "inline": inline_model(),
     "weighted": f"""with source as (select * from {{{{ ref('train') }}}})
         select id,
@@ -97,7 +117,7 @@ def built(request, tmp_path_factory):
     project = project_on(request.param, tmp_path_factory.mktemp("macros"), request, **settings)
     project.cases = [(name, True) for name in TRAINED[request.param]]
     project.cases += [(name, False) for name in SCORED[request.param]]
-    project.load(train=TRAIN, score=SCORE, named=NAMED)
+    project.load(train=TRAIN, score=SCORE, named=NAMED, dated=DATED)
     cases = {model_of(*case): case_model(*case) for case in project.cases}
     for name, text in (cases | MODELS).items():
         project.write(f"models/{name}.sql", text)
@@ -151,6 +171,12 @@ def test_awkward_column_names_are_read_and_kept(built):
 def test_a_relation_that_learns_from_itself_is_out_of_fold(built):
     reference.assert_matches(table(built, "same_rows"), OFFSET, TRAIN, TRAIN, True)
     reference.assert_matches(table(built, "in_sample"), OFFSET, TRAIN, TRAIN, False)
+
+
+def test_rows_outside_where_see_only_their_past(built):
+    actual = table(built, "dated_train")
+    assert list(actual.c_count) == [0, 1, 0, 0, 0, 2, 0, 1, 1]
+    reference.assert_matches(actual, DATED_SPEC, DATED, DATED, True)
 
 
 def test_a_cte_is_encoded_and_an_offset_changes_no_smoothing(built):

@@ -75,7 +75,7 @@ class Training:
         }
         self.in_training = [training and i in self.weight for i in range(len(data))]
         self.visible = [
-            self._visible_to(i) if inside else self.learned
+            self._visible_to(i) if inside or (training and self._has_time(i)) else self.learned
             for i, inside in enumerate(self.in_training)
         ]
 
@@ -94,6 +94,11 @@ class Training:
         if isinstance(folds, dict):
             return cell(self.train[i], folds["column"])
         return fold_of(self.key(i), folds)
+
+    def _has_time(self, row):
+        time = self.spec.get("time")
+        column = time["column"] if isinstance(time, dict) else time
+        return column is not None and cell(self.train[row], column) is not None
 
     def _visible_to(self, row):
         if "time" not in self.spec:
