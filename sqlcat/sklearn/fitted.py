@@ -212,19 +212,19 @@ def _ordinal(encoder: Any, column: _Column, codes: list[float]) -> _Imported:
     strict = encoder.handle_unknown == "error"
     unknown = np.nan if strict else float(encoder.unknown_value)
     numbered = not np.isnan(unknown)
-    # Only an unseen label can be given NULL, so that is what a NULL with no code has to be.
-    null_stays = np.isnan(by_group.get(None, 0))
+    # Where unknown labels are allowed, a NULL with no code is read as one of them.
+    null_stays = np.isnan(by_group.get(None, 0)) and not strict
     if null_stays:
         del by_group[None]
     if null_stays and numbered:
         options["sql"], stand_in = _known_or_stand_in(column)
         by_group[str(stand_in) if column.infrequent else stand_in] = unknown
     if null_stays or not numbered:
-        options["unseen"] = "error" if strict and not null_stays else "as_null"
-    ranked = sorted(by_group.items(), key=lambda item: (item[1] < 0, item[1]))
+        options["unseen"] = "error" if strict else "as_null"
+    ranked = sorted(by_group.items(), key=lambda item: (not item[1] >= 0, item[1]))
     return _Imported(
         Feature(**options, encode=(Ordinal(),)),
-        [_row(group, ordinal=int(code)) for group, code in ranked],
+        [_row(group, ordinal=None if np.isnan(code) else int(code)) for group, code in ranked],
         {"ordinal": int(unknown) if numbered else -1},
     )
 

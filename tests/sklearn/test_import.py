@@ -154,3 +154,10 @@ def test_an_unknown_label_spelled_infrequent_stays_unknown():
     encoder.fit(pd.DataFrame({"c": ["a", "a", "b", "c"]}))
     new = pd.DataFrame({"c": ["infrequent", "infrequent_", "b"]})
     assert from_sklearn(encoder).transform(new).values.tolist() == encoder.transform(new).tolist()
+
+
+def test_an_ordinal_that_keeps_nan_still_refuses_an_unknown_label(tmp_path):
+    encoder = OrdinalEncoder().fit(TRAIN)
+    assert_same(encoder, KNOWN, tmp_path)
+    with pytest.raises(SqlcatError, match="has not seen"):
+        from_sklearn(encoder).transform(NEW.assign(code=30))
