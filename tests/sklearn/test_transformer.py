@@ -15,6 +15,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sqlcat import Spec, SqlcatError
 from sqlcat.dbt import write_models
@@ -240,6 +241,11 @@ def test_y_is_known_in_x_by_its_values(frame):
     rows = frame({"c": list("aabb") * 5, "y": [0, 1, 1, 1] * 5})
     for y in (rows["y"], rows["y"].to_numpy().astype(float), rows["y"].to_list()):
         assert list(SqlcatEncoder().fit_transform(rows, y)) == ["c_target"]
+
+
+@parametrize_with_checks([SqlcatEncoder()])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
 
 
 def test_errors_are_value_errors():
