@@ -5,10 +5,25 @@ from typing import Any, TypeVar
 
 from sqlcat.errors import quoted
 from sqlcat.io.sources import Source
-from sqlcat.sql.labels import Label, read_label
-from sqlcat.sql.clauses import Ctes, passed, select, subquery, table, union_all
-from sqlcat.sql.relation import SOURCE, ColumnType, Relation
-from sqlcat.sql.trees import Node, case, cast, column, literal, sql
+from sqlcat.plan import ColumnType
+from sqlcat.sql import (
+    SOURCE,
+    Ctes,
+    Label,
+    Node,
+    Relation,
+    case,
+    cast,
+    column,
+    literal,
+    passed,
+    read_label,
+    select,
+    sql,
+    subquery,
+    table,
+    union_all,
+)
 
 T = TypeVar("T")
 Row = dict[str, Any]

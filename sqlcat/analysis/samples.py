@@ -5,14 +5,25 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from sqlcat.analysis import core
+from sqlcat.analysis.learning import key_hash
 from sqlcat.engines.duck import DuckDB
 from sqlcat.io.sources import Source
-from sqlcat.sql import folds
-from sqlcat.plan.names import Namer
-from sqlcat.sql.clauses import Ctes, named, over, select, subquery, table
-from sqlcat.sql.relation import SOURCE, Relation
-from sqlcat.sql.trees import Node, sql
+from sqlcat.plan import Namer
+from sqlcat.sql import (
+    PRIME,
+    SOURCE,
+    Ctes,
+    Node,
+    Relation,
+    fold,
+    named,
+    over,
+    residue,
+    select,
+    sql,
+    subquery,
+    table,
+)
 
 # A prime, so that being in the sample says nothing of a row's fold.
 _BUCKETS = 1_000_003
@@ -49,7 +60,7 @@ def sampled(source: Source, key: tuple[str, ...], share: float) -> Source:
     source = source if key else _numbered(source)
     if share >= 1:
         return source
-    bucket = folds.fold(folds.residue([core.key_hash(source, key)]), _BUCKETS)
+    bucket = fold(residue([key_hash(source, key)]), _BUCKETS)
     last = max(1, round(share * _BUCKETS))
     return _only(source, sql(":bucket < :last", bucket=bucket, last=last))
 
@@ -60,8 +71,8 @@ def thinned(source: Source, rows: int, wanted: int) -> Source:
         return source
     if position := source.relation.row_position():
         # Steps of the golden ratio spread evenly over the rows, and follow no cycle of theirs.
-        draw = sql("_integer(:i) * 1327217885 % :p", i=position, p=folds.PRIME)
-        return _only(source, sql(":draw < :limit", draw=draw, limit=folds.PRIME * wanted // rows))
+        draw = sql("_integer(:i) * 1327217885 % :p", i=position, p=PRIME)
+        return _only(source, sql(":draw < :limit", draw=draw, limit=PRIME * wanted // rows))
     return _only(source, sql(":draw < :share", draw=exp.Rand(), share=wanted / rows))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from sqlcat.analysis.report import SourceSize
-from sqlcat.sql.relation import ColumnType
+from sqlcat.plan import ColumnType
 
 TargetKind: TypeAlias = Literal["binary", "numeric", "multiclass"]
 Kind: TypeAlias = Literal[

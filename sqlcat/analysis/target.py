@@ -1,22 +1,27 @@
 """How a target that is only named is to be read: as a number, as one label, or as classes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from sqlcat import limits
-from sqlcat.analysis import core, queries
+from sqlcat.analysis import queries
+from sqlcat.analysis.learning import mapping_rows
+from sqlcat.analysis.summary import TargetKind
 from sqlcat.encoders import Count
 from sqlcat.errors import SqlcatError, quoted
+from sqlcat.fit.training_data import TrainingData
 from sqlcat.io.sources import Source
-from sqlcat.spec.options import Feature, Options, TargetColumn
-from sqlcat.sql.reader import TRUTH_WORDS
+from sqlcat.spec.feature import Feature
+from sqlcat.spec.options import Options, TargetColumn
+from sqlcat.sql import TRUTH_WORDS
 
 
-def target_of_labels(column: str, labels: Sequence[Any]) -> TargetColumn:
-    """The reading of a target with these labels. Of two, the last is positive."""
-    if len(labels) > 2:
-        return TargetColumn(column=column, classes="all")
-    return TargetColumn(column=column, positive=labels[-1])
+def target_kind(data: TrainingData) -> TargetKind:
+    """The task that the training rows' target sets. Numbers that are all 0 or 1 are binary."""
+    if data.learned.plan.target.classes:
+        return "multiclass"
+    y = data.measured.extents["y"]
+    return "binary" if y.whole and y.low >= 0 and y.high <= 1 else "numeric"
 
 
 def read_target(source: Source, target: str | Mapping[str, Any] | TargetColumn) -> TargetColumn:
@@ -27,7 +32,7 @@ def read_target(source: Source, target: str | Mapping[str, Any] | TargetColumn) 
     if given.classes or given.positive is not None or numeric:
         return given.model_copy(update={"column": name})
     counter = Feature(top=limits.CLASSES + 1, missing="skip", encode=(Count(),))
-    rows = core.mapping_rows(Options(features={name: counter}), source)[name]
+    rows = mapping_rows(Options(features={name: counter}), source)[name]
     if len(rows) > limits.CLASSES:
         raise SqlcatError(
             f"the target {quoted(name)} is not numeric, and has more than {limits.CLASSES} labels. "
@@ -35,5 +40,7 @@ def read_target(source: Source, target: str | Mapping[str, Any] | TargetColumn) 
         )
     if all(str(row["label"]).lower() in TRUTH_WORDS for row in rows):
         return TargetColumn(column=name)
-    rows.sort(key=lambda row: (-row["count"], row["label"]))
-    return target_of_labels(name, [row["label"] for row in rows])
+    if len(rows) > 2:
+        return TargetColumn(column=name, classes="all")
+    rarer = max(rows, key=lambda row: (-row["count"], row["label"]))
+    return TargetColumn(column=name, positive=rarer["label"])

@@ -157,7 +157,7 @@ def _read(file: _File, spec: Options) -> Learned:
             _require(len(modes[mapping.name]) == mapping.width, "its modes do not match its spec")
         if mapping.values:
             stored = [file.mappings[name] for name in users if name in file.mappings]
-            tables[mapping.name] = _read_table(mapping, stored, len(file.folds))
+            tables[mapping.name] = _read_table(mapping, stored, len(file.folds), not source.rows)
     _require(set(file.mappings) <= set(plan.features), "its mappings do not match its spec")
     return Learned(
         _with_stored_names(plan.with_outputs(tables), file.outputs),
@@ -181,7 +181,9 @@ def _with_stored_names(plan: Plan, stored: list[_Output]) -> Plan:
     return replace(plan, outputs=tuple(replace(own, name=output.name) for own, output in pairs))
 
 
-def _read_table(mapping: MappingPlan, stored: list[_Table], folds: int) -> MappingTable:
+def _read_table(
+    mapping: MappingPlan, stored: list[_Table], folds: int, imported: bool
+) -> MappingTable:
     """A mapping's table. Format 1 has a part of it for each of the features that share it."""
     about = f"the mapping of {quoted(mapping.name)}"
     _require(stored, "its mappings do not match its spec")
@@ -192,7 +194,9 @@ def _read_table(mapping: MappingPlan, stored: list[_Table], folds: int) -> Mappi
     for value in mapping.values:
         by_fold = [in_fold(value.name, index) for index in range(folds if value.held_out else 0)]
         types |= dict.fromkeys([value.name, *by_fold], value.type)
-        required += [] if value.nullable else [value.name]
+        # scikit-learn may leave a missing label with no code.
+        if not (value.nullable or (imported and value.name == "ordinal")):
+            required.append(value.name)
     listed = [part.columns for part in stored]
     matching = set(types) == set().union(*listed) and all(set(keys) < set(own) for own in listed)
     _require(matching, f"{about} has the wrong columns")

@@ -1,9 +1,9 @@
 """The plan between a spec and its back ends, and what is learned for it, as plain data."""
 
 from sqlcat.plan.features import FeaturePlan
-from sqlcat.plan.inputs import ColumnType, LabelInput, NumberInput
-from sqlcat.plan.learned import ARROW_TYPES, Learned, MappingTable
-from sqlcat.plan.mappings import MappingKey, MappingPlan
+from sqlcat.plan.inputs import ColumnType, FoldInput, Input, LabelInput, NumberInput
+from sqlcat.plan.learned import ARROW_TYPES, Learned, MappingTable, plain_label
+from sqlcat.plan.mappings import MappingKey, MappingPlan, Pooling
 from sqlcat.plan.names import LONGEST, Columns, Namer, slug, value_column, with_digest
 from sqlcat.plan.outputs import Output
 from sqlcat.plan.plan import Plan, make_plan
@@ -14,6 +14,8 @@ __all__ = [
     "ColumnType",
     "Columns",
     "FeaturePlan",
+    "FoldInput",
+    "Input",
     "LabelInput",
     "Learned",
     "MappingKey",
@@ -23,7 +25,9 @@ __all__ = [
     "NumberInput",
     "Output",
     "Plan",
+    "Pooling",
     "make_plan",
+    "plain_label",
     "slug",
     "value_column",
     "with_digest",

@@ -1,6 +1,7 @@
 """A fitted scikit-learn encoder as a `Fit`: its categories and numbers become the mappings."""
 
 import datetime
+import math
 import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,21 +14,16 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from sqlglot import exp
 
 from sqlcat.encoders import OneHot, Ordinal, Target
-from sqlcat.encoders.formula import Setting
+from sqlcat.encoders.base import Context
+from sqlcat.encoders.formula import TargetInfo
 from sqlcat.errors import SqlcatError, quoted
-from sqlcat.fit.api import Fit
-from sqlcat.fit.survey import setting_of
-from sqlcat.fit.api import Spec
-from sqlcat.io.origin import Origin
+from sqlcat.fit.api import Fit, Spec
 from sqlcat.model import as_label
-from sqlcat.spec.options import Feature, TargetColumn
-from sqlcat.sql.encoding import Encoding
-from sqlcat.sql.learned import ARROW_TYPES, Learned, Mapping
-from sqlcat.sql.outputs import generated_columns
-from sqlcat.sql.relation import ColumnType
-from sqlcat.sql.units import Unit, units_of
+from sqlcat.plan import ARROW_TYPES, ColumnType, Learned, MappingPlan, MappingTable
+from sqlcat.spec.feature import Feature
+from sqlcat.spec.options import TargetColumn
 
-LabelValue = str | int | None
+LabelValue = str | int | float | None
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,10 @@ class _Column:
     type: ColumnType
     labels: list[LabelValue]
     infrequent: list[LabelValue]
+
+    @property
+    def numeric(self) -> bool:
+        return self.type in ("integer", "float")
 
     def unused(self, label: str) -> str:
         return self.unused(label + "_") if label in self.labels else label
@@ -87,22 +87,22 @@ def from_sklearn(
 
 def _as_fit(spec: Spec, inputs: list[_Column], parts: list[_Imported]) -> Fit:
     """A fit whose mappings are given, not learned."""
-    units, setting = units_of(spec), setting_of(spec)
+    plan, tables, expression_types = spec.plan(), {}, dict[str, ColumnType]()
+    for column, part in zip(inputs, parts, strict=True):
+        tables[column.name] = _table(plan.mappings[column.name], part)
+        if part.feature.sql:
+            expression_types[part.feature.sql] = column.type if column.numeric else "text"
+    column_types = {column.name: column.type for column in inputs}
+    read = column_types | expression_types
     learned = Learned(
-        setting,
-        {column.name: column.type for column in inputs},
-        {
-            text: "integer" if c.type == "integer" else "text"
-            for c, p in zip(inputs, parts, strict=True)
-            if (text := p.feature.sql)
-        },
-        mappings={
-            unit.name: _mapping(unit, part, setting)
-            for unit, part in zip(units.values(), parts, strict=True)
-        },
+        plan.with_outputs(tables),
+        frozen=True,
+        column_types=column_types,
+        expression_types=expression_types,
+        label_types={text: "fraction" for text, kind in read.items() if kind == "float"},
+        tables=tables,
     )
-    encoding = Encoding(spec, units, learned, generated_columns(units, learned), True)
-    return Fit(encoding, Origin("frame"))
+    return Fit(learned)
 
 
 def _inputs(encoder: Any, columns: Sequence[str] | None) -> list[_Column]:
@@ -117,7 +117,9 @@ def _inputs(encoder: Any, columns: Sequence[str] | None) -> list[_Column]:
 
 def _label(value: Any) -> LabelValue:
     value = value.item() if isinstance(value, np.generic) else value
-    return None if pd.isna(value) else as_label(value)
+    if pd.isna(value):
+        return None
+    return value if isinstance(value, float) and value % 1 else as_label(value)
 
 
 def _column(name: str, categories: Any, infrequent: Any) -> _Column:
@@ -131,9 +133,11 @@ def _column(name: str, categories: Any, infrequent: Any) -> _Column:
         kind = "date"
     elif all(isinstance(v, numbers.Real) and isinstance(_label(v), int) for v in values):
         kind = "integer"
+    elif all(isinstance(value, numbers.Real) and math.isfinite(value) for value in values):
+        kind = "float"
     else:
         raise SqlcatError(
-            f"the categories of {quoted(name)} are not text, whole numbers, Booleans or dates, "
+            f"the categories of {quoted(name)} are not text, finite numbers, Booleans or dates, "
             "so they cannot be labels. Convert the column, and fit the encoder again."
         )
     if len(categories) - len(values) > 1:
@@ -153,6 +157,11 @@ def _grouped(column: _Column) -> tuple[list[LabelValue], dict[str, Any]]:
     """Each label's group, with the infrequent ones as one, and the feature options that do it."""
     if not column.infrequent:
         return column.labels, {}
+    if column.type == "float":
+        raise SqlcatError(
+            f"{quoted(column.name)} has fractions among its categories, which cannot be grouped as "
+            "infrequent. Convert the column to text, and fit the encoder again."
+        )
     group, pooled = column.unused("infrequent"), set(column.infrequent)
     groups: dict[LabelValue, str] = dict.fromkeys(filter(_known, column.infrequent), group)
     if column.type == "text":  # a new label that is spelled like the group is still unknown
@@ -229,13 +238,13 @@ def _ordinal(encoder: Any, column: _Column, codes: list[float]) -> _Imported:
     )
 
 
-def _known_or_stand_in(column: _Column) -> tuple[str, str | int]:
+def _known_or_stand_in(column: _Column) -> tuple[str, LabelValue]:
     """SQL that leaves known labels and NULL alone, and gives one stand-in for any other label."""
     known = list(filter(_known, column.labels))
     x: exp.Expr = exp.column(column.name, quoted=True)
-    stand_in: str | int = column.unused("unknown")
-    if column.type == "integer":
-        stand_in = min(label for label in known if isinstance(label, int)) - 1
+    stand_in: LabelValue = column.unused("unknown")
+    if column.numeric:
+        stand_in = min(label for label in known if isinstance(label, int | float)) - 1
     elif column.type != "text":
         x = exp.cast(x, "text")
     is_known = x.isin(*known) if known else exp.false()
@@ -246,7 +255,7 @@ def _known_or_stand_in(column: _Column) -> tuple[str, str | int]:
 def _target_column(encoder: Any, name: str) -> TargetColumn:
     if encoder.target_type_ == "continuous":
         return TargetColumn(column=name)
-    classes = list(map(_label, encoder.classes_))
+    classes = list(map(as_label, encoder.classes_.tolist()))
     if encoder.target_type_ == "multiclass":
         return TargetColumn(column=name, classes=classes)
     return TargetColumn(column=name, positive=None if classes == [0, 1] else classes[-1])
@@ -256,7 +265,7 @@ def _target(encoder: Any, index: int, column: _Column) -> _Imported:
     priors = np.atleast_1d(encoder.target_mean_).tolist()
     own = Target(smooth="sklearn" if encoder.smooth == "auto" else float(encoder.smooth))
     classes = tuple(range(len(priors))) if encoder.target_type_ == "multiclass" else ()
-    names = [value.name for value in own.values(Setting(classes=classes), False)]
+    names = [value.name for value in own.values(Context(TargetInfo(classes=classes)))]
     encodings = encoder.encodings_[index * len(priors) : (index + 1) * len(priors)]
     rows = [
         _row(label, **dict(zip(names, map(float, values), strict=True)))
@@ -265,12 +274,16 @@ def _target(encoder: Any, index: int, column: _Column) -> _Imported:
     return _Imported(Feature(encode=(own,)), rows, dict(zip(names, priors, strict=True)))
 
 
-def _mapping(unit: Unit, imported: _Imported, setting: Setting) -> Mapping:
+def _table(mapping: MappingPlan, imported: _Imported) -> MappingTable:
     rows = [row | {"position_sorted": place} for place, row in enumerate(imported.rows)]
     if not any(row["kind"] == "rare" for row in rows):
         rows.append({"kind": "unseen", **imported.fallback})
-    whole = any(isinstance(row.get("label"), int) for row in rows)
-    fields = [("kind", pa.string()), ("label", pa.int64() if whole else pa.string())]
-    fields += [(value.name, ARROW_TYPES[value.type]) for value in unit.values(setting)]
+    label_type = pa.array([row.get("label") for row in rows]).type
+    fields = [
+        ("kind", pa.string()),
+        ("label", pa.string() if label_type == pa.null() else label_type),
+    ]
+    fields += [(value.name, ARROW_TYPES[value.type]) for value in mapping.values]
     # scikit-learn keeps no counts.
-    return Mapping(pa.Table.from_pylist([r | {"count": 0} for r in rows], pa.schema(fields)), 1)
+    table = pa.Table.from_pylist([row | {"count": 0} for row in rows], pa.schema(fields))
+    return MappingTable.sorting(table, 1)

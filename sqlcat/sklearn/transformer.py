@@ -12,17 +12,16 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from sqlcat.analysis.target import target_of_labels
 from sqlcat.errors import SpecError, listing
-from sqlcat.fit.api import Fit
-from sqlcat.fit.api import Spec
+from sqlcat.fit.api import Fit, Spec, fit_on
+from sqlcat.fit.run import Run
+from sqlcat.fit.training_data import with_expression_types
 from sqlcat.io import frames
+from sqlcat.io.sources import open_source
 from sqlcat.model import one_of
+from sqlcat.plan import Columns, Namer, slug
 from sqlcat.spec.options import TargetColumn
-from sqlcat.sql.keep import kept_columns, training_only
-from sqlcat.plan.names import Columns, Namer, slug
-from sqlcat.sql.clauses import table
-from sqlcat.sql.relation import Relation
+from sqlcat.sql import Relation, kept_columns
 
 _MOST_CLASSES = 20  # whole numbers with more values than this are a quantity
 _FEWEST_ROWS = 20  # in fewer, a column may equal y by chance
@@ -73,17 +72,23 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the mappings from the columns of X, with y and the weights matched by position."""
-        self._learn(X, y, sample_weight)
+        spec, rows = self._training_rows(X, y, sample_weight)
+        self._hold(spec.fit(rows), rows)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return the training values of the same rows."""
-        return self._encode(self._learn(X, y, sample_weight), X, training=True)
+        spec, rows = self._training_rows(X, y, sample_weight)
+        with open_source(rows, wanted=spec.columns_read()) as source:
+            self._hold(fit_on(spec.plan(), source), rows)
+            # These are the training rows, so the fit need not recognise them.
+            source = with_expression_types(self.fit_.learned, source)
+            return self._output(Run(self.fit_.learned, source, training=True).frame(), X)
 
     def transform(self, X: Any) -> Any:
         """Encode X by the full mapping, whichever rows it holds."""
         check_is_fitted(self)
-        return self._encode(self._features(X, reset=False), X, training=False)
+        return self._output(self.fit_.transform(self._features(X, reset=False), training=False), X)
 
     def inverse_transform(self, X: Any) -> Any:
         """The input columns that the output X stands for. A pooled or unseen label gives None."""
@@ -161,7 +166,8 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             self.input_types_ = dict(zip(self.columns_, types, strict=True))
         return frame.set_axis(self.columns_, axis=1)
 
-    def _learn(self, X: Any, y: Any, sample_weight: Any) -> pd.DataFrame:
+    def _training_rows(self, X: Any, y: Any, sample_weight: Any) -> tuple[Spec, pd.DataFrame]:
+        """The whole spec, and X with y and the weights beside it."""
         one_of(self.target_type, "auto", "continuous", "binary", "multiclass")
         target = self.target_ = self._target(X, y)
         rows = self._features(X, reset=True)
@@ -189,13 +195,16 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             rows = rows.assign(**{weight: _beside(rows, sample_weight, "sample_weight")})
             if (rows[weight] == 0).all():
                 raise SpecError("every sample_weight is zero, which leaves nothing to learn from.")
-        spec = Spec.from_dict(options)
-        self.fit_ = spec.fit(rows)
+        return Spec.from_dict(options), rows
+
+    def _hold(self, fit: Fit, rows: pd.DataFrame) -> None:
+        self.fit_, spec = fit, fit.spec
         self.positive_ = spec.target.positive if spec.target else None
         # What only training reads says nothing of a new row, or too much.
-        hidden = {name.casefold() for name in training_only(spec)}
-        self.kept_ = [name for name in _kept(self.fit_, rows) if name.casefold() not in hidden]
-        return rows
+        hidden = {name.casefold() for name in spec.training_columns.values()}
+        relation = Relation.of_columns("X", dict.fromkeys(frames.column_names(rows), "other"))
+        kept = kept_columns(fit.learned.plan, relation) or []
+        self.kept_ = [name for name in kept if name.casefold() not in hidden]
 
     def _read_as(self, target: TargetColumn, y: "pd.Series[Any]", spec: Spec) -> TargetColumn:
         if target.classes or target.positive is not None:
@@ -210,10 +219,12 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         quantity = quantity or any(encoder.target_range == "number" for encoder in spec.encoders)
         if kind == "continuous" or (kind == "auto" and quantity) or set(labels) <= {0, 1}:
             return target
-        return target_of_labels(target.column, labels)
+        if len(labels) > 2:
+            return TargetColumn(column=target.column, classes="all")
+        return TargetColumn(column=target.column, positive=labels[-1])
 
-    def _encode(self, rows: pd.DataFrame, X: Any, training: bool) -> Any:
-        encoded = self.fit_.transform(rows, training=training)[[*self.kept_, *self.fit_.columns]]
+    def _output(self, encoded: pd.DataFrame, X: Any) -> Any:
+        encoded = encoded[[*self.kept_, *self.fit_.columns]]
         if _is_labelled(X):
             return encoded
         if all(map(pd.api.types.is_numeric_dtype, encoded.dtypes)):
@@ -256,8 +267,3 @@ def _same(a: "pd.Series[Any]", b: "pd.Series[Any]") -> bool:
         np.array_equal(x.isna(), y.isna()) and x.dropna().tolist() == y.dropna().tolist()
         for x, y in ((a.head(), b.head()), (a, b))
     )
-
-
-def _kept(fit: Fit, rows: pd.DataFrame) -> list[str]:
-    relation = Relation("X", table("x"), dict.fromkeys(frames.column_names(rows), "other"))
-    return kept_columns(fit.spec, fit.encoding.units, relation) or []

@@ -7,7 +7,7 @@ import pytest
 import sqlcat
 from sqlcat.analysis import queries, samples
 from sqlcat.io.sources import open_source
-from sqlcat.sql.trees import sql
+from sqlcat.sql import sql
 from tests.engines.conftest import SERVERS, Site
 
 

@@ -140,7 +140,7 @@ def test_check_counts_unseen_labels_without_training_counts():
         (StandardScaler(), None, "a StandardScaler is no OneHotEncoder"),
         (OneHotEncoder(), None, "has not been fitted"),
         (OneHotEncoder().fit([["a", "b"]]), ["one"], "has 2 inputs"),
-        (OneHotEncoder().fit([[0.5]]), None, "cannot be labels"),
+        (OneHotEncoder().fit([[b"x"]]), None, "cannot be labels"),
         (OneHotEncoder().fit(np.array([[None], [np.nan]], dtype=object)), None, "None and NaN"),
     ],
 )
@@ -161,3 +161,30 @@ def test_an_ordinal_that_keeps_nan_still_refuses_an_unknown_label(tmp_path):
     assert_same(encoder, KNOWN, tmp_path)
     with pytest.raises(SqlcatError, match="has not seen"):
         from_sklearn(encoder).transform(NEW.assign(code=30))
+
+
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+        OneHotEncoder(handle_unknown="infrequent_if_exist", min_frequency=5, sparse_output=False),
+        OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
+        TargetEncoder(target_type="continuous"),
+    ],
+)
+def test_categories_may_be_fractions(encoder, tmp_path):
+    encoder.fit(pd.DataFrame({"c": [0.1, 2.0, 10.5, np.nan] * 5 + [-0.25]}), np.arange(21.0))
+    new = pd.DataFrame({"c": [10.5, 0.1, 2.0, -0.25, 0.3, 7.0, np.nan]})
+    from_sklearn(encoder).save(tmp_path / "fit.json")
+    encoded = Fit.load(tmp_path / "fit.json").transform(new)
+    np.testing.assert_allclose(encoded.to_numpy(float, na_value=np.nan), encoder.transform(new))
+
+
+def test_training_values_of_an_imported_fit_come_from_the_given_rows():
+    rows = pd.DataFrame({"c": list("aabbc") * 8, "target": np.arange(40.0) % 7})
+    fit = from_sklearn(TargetEncoder(target_type="continuous").fit(rows[["c"]], rows["target"]))
+    other = rows.assign(target=rows["target"] ** 2)
+    assert fit.learned.rows == 0
+    pd.testing.assert_frame_equal(
+        fit.transform(other, training=True), fit.spec.fit_transform(other)
+    )

@@ -10,7 +10,6 @@ from sqlcat.analysis.report import SourceSize
 from sqlcat.encoders import OneHot
 from sqlcat.errors import SqlcatError
 from sqlcat.fit.api import Fit
-from sqlcat.fit.plan import columns_read
 from sqlcat.io.read_options import ReadOptions
 from sqlcat.io.sources import open_source
 
@@ -49,9 +48,9 @@ def check(
     if not isinstance(fit, Fit):
         raise SqlcatError("check takes a fit: make one with `spec.fit` or `Fit.load`.")
     thresholds = Thresholds(max_unseen, max_vanished, max_null_shift, max_psi)
-    types, wanted = fit.encoding.learned.columns, columns_read(fit.spec)
+    types, wanted = fit.learned.column_types, fit.spec.columns_read()
     with open_source(source, db, dialect, read, learned=types, wanted=wanted) as opened:
-        rows, counted = count_features(fit, opened)
+        rows, counted = count_features(fit.learned, opened)
     checked = {counts.owner for counts in counted}
     return Check(
         SourceSize(opened.relation.name, rows),

@@ -1,27 +1,21 @@
 """Each feature's rows by category: as a fit learned them, and in new data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from sqlcat import limits, progress
-from sqlcat.analysis import queries
-from sqlcat.encoders.formula import ROWS
+import pyarrow as pa
+
+from sqlcat.encoders.formula import ROWS, Value
 from sqlcat.errors import SqlcatError
-from sqlcat.fit import plan
-from sqlcat.fit.api import Fit
+from sqlcat.fit.sums import sum_by_label
+from sqlcat.fit.training_data import measure, with_expression_types
 from sqlcat.io.sources import Source
-from sqlcat.spec.options import Feature
-from sqlcat.sql import statistics
-from sqlcat.sql.clauses import passed, select
-from sqlcat.sql.reader import Reader
-from sqlcat.sql.training import Training
-from sqlcat.sql.trees import column, sql
-from sqlcat.sql.units import Unit
+from sqlcat.plan import Learned, MappingPlan, Pooling, plain_label
+from sqlcat.spec.feature import Feature
+from sqlcat.sql import Reader, Relation
 
 Counts: TypeAlias = dict[tuple[str | None, ...], float]  # by a category's labels, as text
-
-_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -40,76 +34,78 @@ class FeatureCounts:
     now: Counts
 
 
-def count_features(fit: Fit, source: Source) -> tuple[int, list[FeatureCounts]]:
+def count_features(learned: Learned, source: Source) -> tuple[int, list[FeatureCounts]]:
     """The source's number of rows, and the counts of everything that has learned labels."""
-    spec, learned = fit.spec, fit.encoding.learned
-    family = [unit for feature in fit.encoding.units.values() for unit in feature.family]
-    source = plan.typed(spec, source, learned)
-    relation = source.relation
-    for unit in family:
-        for name in unit.reads(spec.dialect):
-            relation.resolve(name, unit.role)
-    weight = spec.weight if spec.weight and relation.names.find(spec.weight) else None
-    reader = Reader(spec.model_copy(update={"where": None, "weight": weight}), relation, learned)
+    plan = learned.plan
+    for feature in plan.features.values():
+        for name in feature.written.reads(plan.spec.dialect):
+            source.relation.resolve(name, feature.role)
+    source = with_expression_types(learned, source)
+    reader = _counting_reader(learned, source.relation)
+    mappings = reader.plan.mappings.values()
     # Numbers are only counted, which refuses whatever encoding them would refuse.
-    numbers = {f"x_{i}": reader.number(u) for i, u in enumerate(family) if u.feature.numeric}
-    measures = {f"n_{x}": sql("COUNT(:x)", x=column(x)) for x in numbers}
-    rows = queries.totals(source, numbers, {"n": sql("COUNT(*)"), **measures})["n"]
-    if not rows:
-        raise SqlcatError(f"{relation.name} has no rows to check.")
-    units = [unit for unit in family if unit.has_mapping and unit.width]
-    now, found = _count(source, reader, units), []
-    for unit in units:
-        mapping, title = learned.mappings[unit.name], unit.owner
-        if not unit.split and unit.name != unit.owner:
-            title += f" (parent {unit.feature.sql or ', '.join(unit.columns)})"
-        categories = _as_text([mapping.known[name].to_pylist() for name in mapping.label_columns])
+    numbers = [reader.number(mapping.key.number) for mapping in mappings if mapping.key.number]
+    measured = measure(reader, source, also={i: (x, ["count"]) for i, x in enumerate(numbers)})
+    if not measured.rows:
+        raise SqlcatError(f"{source.relation.name} has no rows to check.")
+    labelled = [mapping for mapping in mappings if mapping.width and mapping.name in learned.tables]
+    now = {
+        mapping.name: _counts((sums.keys[x] for x in mapping.label_columns), sums.sums[ROWS.name])
+        for mapping, sums in sum_by_label(reader, source, labelled, measured)
+    }
+    found = []
+    for feature in plan.features.values():
+        if feature.mapping not in now:
+            continue
+        table, written, title = (
+            learned.tables[feature.mapping],
+            feature.written,
+            feature.written.owner,
+        )
+        if written.is_companion and not written.split:
+            title += f" (parent {feature.options.sql or ', '.join(written.columns)})"
+        labels = (table.known[name] for name in table.label_columns)
         found.append(
             FeatureCounts(
-                unit.owner,
+                written.owner,
                 title,
-                unit.feature,
-                unit.width,
-                by_item=bool(unit.split),
-                categories=mapping.size,
-                pooled=mapping.special.get("rare", {}).get("count"),
-                trained_rows=None if spec.weight or unit.split else learned.rows,
-                before=dict(zip(categories, mapping.known["count"].to_pylist(), strict=True)),
-                now=now[unit.name],
+                feature.options,
+                table.width,
+                by_item=bool(written.split),
+                categories=table.size,
+                pooled=table.special.get("rare", {}).get("count"),
+                trained_rows=None if plan.weight or written.split else learned.rows,
+                before=_counts(labels, table.known["count"].to_pylist()),
+                now=now[feature.mapping],
             )
         )
-    return int(rows), found
+    return measured.rows, found
 
 
-def _count(source: Source, reader: Reader, units: Sequence[Unit]) -> dict[str, Counts]:
-    """The rows of each category, with its labels as text."""
-    alike: dict[tuple[Any, ...], list[Unit]] = {}
-    for unit in units:
-        if unit.feature.missing == "error":  # to be reported, not raised
-            unit = replace(unit, feature=unit.feature.model_copy(update={"missing": "category"}))
-        types = tuple(label.type for label in reader.labels(unit))
-        alike.setdefault((types, unit.split), []).append(unit)
-    counts: dict[str, Counts] = {unit.name: {} for unit in units}
-    for batch in (batch for group in alike.values() for batch in queries.batches(group, _BATCH)):
-        progress.report(f"Checking {batch[0].role}", source.engine.progress)
-        training = Training.alone(reader)
-        counted = statistics.count(training, batch, [ROWS], (), first_seen=False, unseen_row=False)
-        most = limits.MAPPING_LABELS * len(batch)
-        names = [*counted.scope, *counted.labels, ROWS.name]
-        rows = source.engine.run(
-            training.ctes.finish(select(passed(names), counted.name, limit=most + 1))
-        )
-        if rows.num_rows > most:
-            raise SqlcatError(
-                f"{source.relation.name} has over {most:,} labels to check. Check a part of it."
-            )
-        *labels, sizes = (values.to_pylist() for values in rows.columns)
-        owners = labels.pop(0) if counted.scope else [0] * len(sizes)
-        for owner, category, size in zip(owners, _as_text(labels), sizes, strict=True):
-            counts[batch[owner].name][category] = float(size)
-    return counts
+def _counting_reader(learned: Learned, relation: Relation) -> Reader:
+    """A reader of all the rows, which need no column but the features' own."""
+    plan = learned.plan
+    weight = plan.weight if plan.weight and relation.names.find(plan.weight.text) else None
+    mappings = {name: _only_counted(mapping) for name, mapping in plan.mappings.items()}
+    plan = replace(plan, mappings=mappings, weight=weight, targets={}, time=None, where=None)
+    reader = Reader(replace(learned, plan=plan), relation)
+    # Floats are read as they are, so that a fraction among whole labels can be named.
+    labels = [label for mapping in mappings.values() for label in mapping.key.labels]
+    floats = {label.text for label in labels if reader.cell(label).type == "float"}
+    floats -= {label.text for label in labels if reader.label(label).type == "text"}
+    label_types = dict(learned.label_types)
+    for text in floats:
+        label_types[text] = "fraction"
+    return replace(reader, learned=replace(reader.learned, label_types=label_types))
 
 
-def _as_text(columns: Sequence[Sequence[Any]]) -> list[tuple[str | None, ...]]:
-    texts = ([None if label is None else str(label) for label in labels] for labels in columns)
-    return list(zip(*texts, strict=True))
+def _only_counted(mapping: MappingPlan) -> MappingPlan:
+    """The mapping with every label apart, and NULL counted where it would be refused."""
+    labels = tuple(replace(label, required=False) for label in mapping.key.labels)
+    key = replace(mapping.key, labels=labels, pooling=Pooling())
+    return replace(mapping, key=key, values=(Value("count", ROWS),))
+
+
+def _counts(columns: Iterable[pa.Array], sizes: Iterable[float]) -> Counts:
+    texts = ([x if x is None else str(plain_label(x)) for x in own.to_pylist()] for own in columns)
+    return dict(zip(zip(*texts, strict=True), map(float, sizes), strict=True))

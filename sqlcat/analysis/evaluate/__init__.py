@@ -10,7 +10,7 @@ from sqlcat.errors import SqlcatError, quoted, whole_number
 from sqlcat.fit.api import Spec
 from sqlcat.io.read_options import ReadOptions
 from sqlcat.io.sources import open_source
-from sqlcat.spec.options import Feature
+from sqlcat.spec.feature import Feature
 
 ENCODERS = ("one_hot", "ordinal", "count", "target")
 _MOST_FLAGS = 100

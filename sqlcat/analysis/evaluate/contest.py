@@ -11,7 +11,6 @@ from sqlcat.analysis.evaluate.evaluation import Comparison, Metric, Score
 from sqlcat.analysis.evaluate.rows import Rows, Split
 from sqlcat.errors import SqlcatError, listing, quoted
 from sqlcat.fit.api import Spec
-from sqlcat.sql.keep import training_only
 
 _MOST_CATEGORIES = 255  # what scikit-learn's boosted trees take
 
@@ -54,7 +53,7 @@ class Contest:
         train, test = (self._rows.table.take(indexes) for indexes in split)
         fit = spec.fit(train)
         frames = [fit.transform(train, training=True), fit.transform(test, training=False)]
-        roles = {name.casefold() for name in (*spec.key, *training_only(spec))}
+        roles = {name.casefold() for name in (*spec.key, *spec.training_columns.values())}
         generated = set(fit.columns)
         sides: list[dict[str, Any]] = [{}, {}]
         for name, values in frames[0].items():

@@ -8,12 +8,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn import model_selection
 
-from sqlcat.analysis import core, queries, samples
+from sqlcat.analysis import queries, samples
 from sqlcat.analysis.evaluate.evaluation import Task
+from sqlcat.analysis.learning import RowOptions
+from sqlcat.analysis.target import target_kind
 from sqlcat.errors import SqlcatError, quoted
+from sqlcat.fit.training_data import check_training_data
 from sqlcat.io.sources import Source
+from sqlcat.plan import Input, make_plan
 from sqlcat.spec.options import FoldColumn, Options
-from sqlcat.sql.trees import all_of, case, flag, literal, sql
+from sqlcat.sql import Reader, all_of, case, literal, sql
 
 Array: TypeAlias = NDArray[Any]
 Split: TypeAlias = tuple[Array, Array]
@@ -32,19 +36,25 @@ class Rows:
 
 def read_rows(source: Source, spec: Options, held_out: str | None, most: int) -> Rows:
     """Fetch about `most` of the spec's training rows that have a target."""
-    spec = spec.model_copy(update={"folds": 5, "key": (), "features": core.ANY_SUPERVISED})
-    inputs = core.training_inputs(spec, source)
-    targets = list(inputs.targets.values())
-    task: Task = "regression" if inputs.kind == "numeric" else inputs.kind
+    shared = ("target", "where", "time", "weight", "dialect")
+    plan = make_plan(RowOptions(**{name: getattr(spec, name) for name in shared}))
+    data = check_training_data(plan, source)
+    reader, kind = Reader(data.learned, source.relation), target_kind(data)
+    targets = [reader.target(wanted) for wanted in reader.plan.targets.values()]
+    task: Task = "regression" if kind == "numeric" else kind
     extras = {"y": targets[0]}
     if task == "multiclass":
         indexes = [(sql(":y = 1", y=y), literal(i)) for i, y in enumerate(targets)]
         extras["y"] = case(indexes, sql("CASE WHEN :y = 0 THEN -1 END", y=targets[0]))
-    extras |= {k: node for k, node in (("weight", inputs.weight), ("moment", inputs.time)) if node}
+    if plan.weight:
+        extras["weight"] = reader.number(plan.weight)
+    if plan.time:
+        extras["moment"] = reader.time()
     if held_out is not None:
-        extras["held_out"] = flag(core.expression(spec, source, held_out, "`holdout`"))
-    usable = all_of([sql("NOT :y IS NULL", y=extras["y"]), *filter(None, [inputs.condition])])
-    available = int(queries.totals(source, {"used": flag(usable)}, {"n": sql("SUM(used)")})["n"])
+        condition = reader.cell(Input(sql=held_out, role="`holdout`")).node
+        extras["held_out"] = sql("_flag_if(:x)", x=condition)
+    usable = all_of([sql("NOT :y IS NULL", y=extras["y"]), *filter(None, [reader.condition()])])
+    available = data.measured.with_target
     relation = samples.sampled(source, (), most / available).relation
     names, order = list(queries.types_of(source)), [*filter(None, [relation.row_position()])]
     columns = {f"c{i}": relation.read(name).node for i, name in enumerate(names)} | extras

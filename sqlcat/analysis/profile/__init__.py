@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from sqlcat import progress
-from sqlcat.analysis import core, queries, samples
+from sqlcat.analysis import queries, samples
+from sqlcat.analysis.learning import mapping_rows
 from sqlcat.analysis.profile import pairs
 from sqlcat.analysis.profile.columns import describe_columns
 from sqlcat.analysis.profile.strength import Outcome
@@ -16,13 +17,15 @@ from sqlcat.analysis.views.html_report import profile_html
 from sqlcat.analysis.views.text_report import profile_panel
 from sqlcat.encoders import Quantile
 from sqlcat.errors import SqlcatError, nearest, quoted
-from sqlcat.io.disk import FilePath, write_text
+from sqlcat.io.disk import FilePath
+from sqlcat.io.paths import save_document
 from sqlcat.io.read_options import ReadOptions
 from sqlcat.io.sources import Source, open_source, source_on
 from sqlcat.pages.panel import Panel
-from sqlcat.spec.options import Feature, Options, TargetColumn
-from sqlcat.plan.names import Columns
-from sqlcat.sql.trees import Node
+from sqlcat.plan import Columns
+from sqlcat.spec.feature import Feature
+from sqlcat.spec.options import Options, TargetColumn
+from sqlcat.sql import Node
 
 LEAK = 0.9
 MOST_TOP = 1_000
@@ -50,8 +53,8 @@ class Profile(TableSummary, Report):
         return profile_html(self, "page.html", folded=False)
 
     def save_html(self, path: FilePath) -> None:
-        """Write that page to `path`. It holds raw labels."""
-        write_text(path, self.to_html())
+        """Write that page to `path`. It holds raw labels, and replaces only a report."""
+        save_document(path, self.to_html(), "report")
 
     def _repr_html_(self) -> str:
         return profile_html(self, "profile.html", folded=True)
@@ -176,7 +179,7 @@ def _with_quantiles(source: Source, found: Profile, target: str, top: int) -> Pr
     if not features:
         return found
     spec = Options(target=TargetColumn(column=target), features=features)
-    learned, columns = core.mapping_rows(spec, source), []
+    learned, columns = mapping_rows(spec, source), []
     for i, column in enumerate(found.columns):
         own = {r["label"]: tuple(r[e.id] for e in encoders) for r in learned.get(f"c{i}", ())}
         labels = (

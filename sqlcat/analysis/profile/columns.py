@@ -12,9 +12,8 @@ from sqlcat.analysis.profile.tallies import EXAMPLES, Grouping, Tally, tally
 from sqlcat.analysis.summary import Bin, ColumnProfile, LabelCount, Numbers, Overlap, Spread
 from sqlcat.errors import SqlcatError
 from sqlcat.io.sources import Source
-from sqlcat.sql.labels import Label
-from sqlcat.sql.relation import ColumnType, Relation
-from sqlcat.sql.trees import sql
+from sqlcat.plan import ColumnType
+from sqlcat.sql import Label, Relation, sql
 
 _BINS = 20
 _REACH = 3  # standard deviations; the end bins take what lies beyond

@@ -6,10 +6,8 @@ from sqlcat.analysis import queries
 from sqlcat.analysis.summary import Numbers
 from sqlcat.engines.duck import DuckDB
 from sqlcat.io.sources import Source
-from sqlcat.sql.labels import without_nan
-from sqlcat.sql.clauses import Ctes, select, subquery
-from sqlcat.sql.relation import ColumnType
-from sqlcat.sql.trees import Node, cast, column, sql
+from sqlcat.plan import ColumnType
+from sqlcat.sql import Ctes, Node, cast, column, select, sql, subquery, without_nan
 
 _BATCH = 200  # PostgreSQL selects at most 1,664 values
 UNGROUPED: tuple[ColumnType, ...] = ("integer", "float", "date", "timestamp", "nested")

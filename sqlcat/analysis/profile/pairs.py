@@ -10,8 +10,7 @@ from sqlcat.analysis.profile.strength import Outcome
 from sqlcat.analysis.queries import Row
 from sqlcat.analysis.summary import ColumnProfile, Correlations, Redundancy
 from sqlcat.io.sources import Source
-from sqlcat.sql.clauses import Ctes, cross_join, over, passed, select
-from sqlcat.sql.trees import Node, column, sql
+from sqlcat.sql import Ctes, Node, column, cross_join, over, passed, select, sql
 
 REDUNDANT = 0.9
 _EVIDENCE = 20  # the fewest rows from which a pair is judged

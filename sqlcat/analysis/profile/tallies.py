@@ -14,9 +14,23 @@ from sqlcat.analysis.profile.strength import Outcome, error_measures
 from sqlcat.analysis.queries import Row
 from sqlcat.analysis.summary import RARE_SHARE
 from sqlcat.io.sources import Source
-from sqlcat.sql.labels import Label
-from sqlcat.sql.clauses import Ctes, Layers, cross_join, descending, over, passed, select, union_all
-from sqlcat.sql.trees import Node, any_of, cast, column, literal, sql
+from sqlcat.sql import (
+    Ctes,
+    Label,
+    Layers,
+    Node,
+    any_of,
+    cast,
+    column,
+    cross_join,
+    descending,
+    literal,
+    over,
+    passed,
+    select,
+    sql,
+    union_all,
+)
 
 EXAMPLES = 5
 _NEAR_DUPLICATES = 20
@@ -176,7 +190,7 @@ def _digest(
     if any(grouping.here.type == "integer" for grouping in groupings):
         measures |= _integer_measures(layers, value)
     if outcome:
-        measures |= error_measures(layers, outcome.setting)
+        measures |= error_measures(layers, outcome.info)
     own = sql("CASE WHEN :shown THEN :place END", shown=any_of(shown), place=place)
     keys = {"item": column("item"), "place": own}
     last = ctes.add(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sqlcat import limits, progress
-from sqlcat.analysis import core, queries, samples
+from sqlcat.analysis import queries, samples
 from sqlcat.analysis.profile import Profile, pairs, profile_columns
 from sqlcat.analysis.profile.kinds import FEW
 from sqlcat.analysis.profile.strength import Outcome
@@ -17,9 +17,12 @@ from sqlcat.analysis.suggest.trials import TREE_ENCODERS
 from sqlcat.analysis.summary import ColumnProfile
 from sqlcat.analysis.target import read_target
 from sqlcat.errors import SqlcatError, listing, nearest, quoted, whole_number
+from sqlcat.fit.learn import learn_columns
+from sqlcat.fit.training_data import with_expression_types
 from sqlcat.io.read_options import ReadOptions
 from sqlcat.io.sources import Source, open_source
 from sqlcat.model import as_list
+from sqlcat.plan import Learned
 
 _WIDTH = limits.OUTPUT_COLUMNS * 3 // 4  # for the columns' own features; the rest is for crosses
 _FINE_FOLDS = 10
@@ -224,8 +227,9 @@ def _assembled(
             reads = {k: v for k, v in choice.reads.items() if (k, v) != ("from", name)}
             features[name], reasons[name] = reads | {"encode": choice.encode}, choice.reason
         spec = Suggestion.from_dict(options | {"features": features})
-        generated = core.output_features(spec, source)
-        if not (clashing := {feature for name, feature in generated.items() if name in kept}):
+        plan = spec.plan()
+        generated = learn_columns(plan, with_expression_types(Learned(plan), source)).plan.outputs
+        if not (clashing := {output.feature for output in generated if output.name in kept}):
             return spec, reasons, len(generated)
         titles = [f"{name}_encoded" if name in clashing else name for name in features]
     raise SqlcatError(f"the outputs of {listing(clashing)} clash with kept columns. Rename those.")

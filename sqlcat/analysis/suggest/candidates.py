@@ -9,7 +9,7 @@ from sqlcat.analysis import queries
 from sqlcat.analysis.suggest.rules import MOST_FLAGS, cycles_of, days_of
 from sqlcat.analysis.summary import ColumnProfile
 from sqlcat.io.sources import Source
-from sqlcat.sql.trees import sql
+from sqlcat.sql import sql
 
 _COLUMNS = 24  # of each sort, strongest first, unless the budget can pair more
 _PREFIXED_COLUMNS = 10

@@ -14,7 +14,8 @@ from sqlcat.analysis.summary import ColumnProfile, TargetProfile
 from sqlcat.encoders import Fill, Target
 from sqlcat.errors import quoted
 from sqlcat.io.sources import Source
-from sqlcat.spec.options import Feature, Options, TargetColumn
+from sqlcat.spec.feature import Feature
+from sqlcat.spec.options import Options, TargetColumn
 
 _CLASSES = 3
 _FEWEST_ROWS = 15

@@ -9,8 +9,7 @@ from sqlcat.analysis import queries, samples
 from sqlcat.analysis.profile import Profile
 from sqlcat.analysis.summary import ColumnProfile
 from sqlcat.io.sources import Source
-from sqlcat.sql.clauses import Ctes, select
-from sqlcat.sql.trees import sql
+from sqlcat.sql import Ctes, select, sql
 
 _PAIRS = 12
 _FEWEST_GROUPS = 20

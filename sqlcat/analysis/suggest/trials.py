@@ -12,14 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sqlcat.analysis import core, queries
+from sqlcat.analysis import queries
+from sqlcat.analysis.learning import key_hash, learn_by_fold
 from sqlcat.analysis.samples import over_rows, stored
+from sqlcat.fit.run import Run
+from sqlcat.fit.training_data import check_training_data, with_expression_types
 from sqlcat.io.sources import Source
-from sqlcat.spec.options import Feature, Options, TargetColumn
-from sqlcat.sql.labels import Label
-from sqlcat.sql.clauses import Ctes, select
-from sqlcat.sql.relation import ColumnType, Relation
-from sqlcat.sql.trees import Node, column, joined, sql
+from sqlcat.plan import ColumnType, Learned, MappingTable, make_plan
+from sqlcat.spec.feature import Feature
+from sqlcat.spec.options import Options, TargetColumn
+from sqlcat.sql import Ctes, Node, Reader, Relation, column, joined, select, sql
 
 # The pseudo-count is the same in every fold. With `auto` it varies, and so does the order of
 # the values, which costs trees more than the better shrinkage gains.
@@ -67,18 +69,26 @@ class Trials:
 
     def __init__(self, source: Source, options: Options, counts: bool) -> None:
         self._counts = counts
-        y = core.training_inputs(options, source).targets["y"]
-        extent = {"low": sql("MIN(y)"), "high": sql("MAX(y)")}
-        low, high = map(float, queries.totals(source, {"y": y}, extent).values())
+        plan = make_plan(options)
+        source = with_expression_types(Learned(plan), source)
+        data = check_training_data(plan, source, summed=False)
+        reader = Reader(data.learned, source.relation)
+        y = reader.target(plan.targets["y"])
+        low, high = (float(data.measured.found["y"][end]) for end in ("low", "high"))
         # From 0 to 1, so that sums of products lose no digits to an offset.
         columns = {"y": sql("(:y - :low) / :range", y=y, low=low, range=(high - low) or 1.0)}
-        columns |= {"row_key": core.key_hash(source, options.key).node, "constant": sql("0")}
+        columns |= {"row_key": key_hash(source, options.key).node, "constant": sql("0")}
         types: dict[str, ColumnType] = {"y": "float", "row_key": "integer", "constant": "integer"}
-        for name, read in core.feature_inputs(options, source).items():
-            if isinstance(read, Label):
-                columns[name], types[name] = read.node, read.type
+        for name, feature in plan.features.items():
+            key = plan.mappings[feature.mapping].key
+            if key.number:
+                columns[name], types[name] = queries.finite(reader.number(key.number)), "float"
             else:
-                columns[name], types[name] = queries.finite(read), "float"
+                label = reader.label(key.labels[0])
+                columns[name], types[name] = (
+                    label.node,
+                    "float" if label.type == "double" else label.type,
+                )
         self._numeric = {name for name, feature in options.features.items() if feature.numeric}
         table = stored(source, over_rows(source.relation, columns, sql("NOT :y IS NULL", y=y)))
         relation = Relation(
@@ -89,7 +99,7 @@ class Trials:
             mentions=source.relation.mentions,
         )
         self._source = replace(source, relation=relation, frame=None)
-        self._mappings: dict[str, Any] = {}
+        self._tables: dict[str, MappingTable] = {}
         self._base: dict[Columns, float] = {}
         self.rows = 0
 
@@ -135,13 +145,15 @@ class Trials:
         options = Options(
             target=TargetColumn(column="y"), key=("row_key",), keep=["y"], features=features
         )
-        query, outputs = core.training_values(options, self._source, self._mappings)
+        learned = learn_by_fold(make_plan(options), self._source, self._tables)
+        query = Run(learned, self._source, training=True).tree(ordered=False)
         values, by_name = {_Y: column("y")}, {name: columns for columns, name in names.items()}
-        for output, (feature, encoder) in outputs.items():
-            if encoder == "count":
-                values[*by_name[feature], _COUNT] = sql("LN(1 + _double(:n))", n=column(output))
+        for output in learned.plan.outputs:
+            columns, value = by_name[output.feature], column(output.name)
+            if output.encoder.kind == "count":
+                values[*columns, _COUNT] = sql("LN(1 + _double(:n))", n=value)
             else:
-                values[by_name[feature]] = column(output)
+                values[columns] = value
         if base:
             values[_BASE] = _weighted([values[part] for part in base], list(base.values()))
         return _Encoded(self._source, stored(self._source, query), values)
