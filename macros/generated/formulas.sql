@@ -27,6 +27,7 @@
     'standardize_filled': ['inline', 'COALESCE((:x - :mean) / :scale, 0)'],
     'multi_hot': ['inline', d.flag_if.format(d.contains.format(d.replace_pattern.format(':mark || :text || :mark', ':padded', ':mark'), ':item'))],
     'below_parent': ['inline', '(:target_own_share + :target_parent_weight * :target)'],
+    'overlap': ['inline', d.greatest.format(d.least.format(':so_far', d.double.format(':q') ~ ' * ' ~ d.greatest.format(':in_all - 1', '0') ~ ' + 1') ~ ' - ' ~ d.greatest.format(':so_far - :own', d.double.format(':q') ~ ' * ' ~ d.greatest.format(':in_all - 1', '0')), '0')],
     'fixed_trust': ['inline', 'COALESCE(:n_y / NULLIF(:n_y + :m, 0), 0)'],
     'sigmoid_trust': ['step', 'CASE WHEN :n_y > 0 THEN COALESCE(CASE WHEN (:n_y - :midpoint) / :width > 40 THEN 1 WHEN (:n_y - :midpoint) / :width < -40 THEN 0 ELSE 1 / (1 + EXP(-((:n_y - :midpoint) / :width))) END, 0) ELSE 0 END'],
     'total_squares_y': ['total', ':squares_y'],
@@ -70,7 +71,6 @@
     'rare_name': ['step', 'COALESCE(MAX(CASE WHEN ' ~ d.replace_pattern.format(':text', "'_+$'", "''") ~ " = 'other' THEN :text END) OVER (:partition) || '_', 'other')"],
     'rare_name_value': ['inline', "CASE WHEN :kind = 'rare' THEN :rare_name END"],
     'ordinal_value': ['inline', 'COALESCE(:sorted_position + :start, :unseen)'],
-    'overlap': ['inline', d.greatest.format(d.least.format(':so_far', d.double.format(':q') ~ ' * ' ~ d.greatest.format(':in_all - 1', '0') ~ ' + 1') ~ ' - ' ~ d.greatest.format(':so_far - :own', d.double.format(':q') ~ ' * ' ~ d.greatest.format(':in_all - 1', '0')), '0')],
   }) %}
 {% endmacro %}
 

@@ -6,12 +6,7 @@ from collections.abc import Sequence
 from sqlcat.dbt.inputs import Input
 from sqlcat.dbt.model_set import ModelSet
 from sqlcat.dbt.text import jinja_string
-from sqlcat.sql import keep
-from sqlcat.sql.expressions import verbatim
-from sqlcat.sql.reader import Reader
-from sqlcat.sql.render import render, render_part
-from sqlcat.sql.trees import Node
-from sqlcat.sql.units import family
+from sqlcat.sql import Node, Reader, passed_through, render, render_part, verbatim
 
 # The list is empty for an ephemeral input, a unit test's rows, and a table that is not built yet.
 _COLUMNS = """\
@@ -34,30 +29,27 @@ def add_optional_columns(models: ModelSet, query: Node) -> list[int]:
 
     Those are the columns that only training needs, which are kept if the input has them.
     """
-    options, source = models.encoding.options, models.relation(models.scored)
+    options, source = models.plan.spec, models.relation(models.scored)
     if source.columns is not None or not isinstance(options.keep, tuple):
         return []
-    reader = Reader(options, source, models.encoding.learned)
+    reader = Reader(models.learned, source)
     names = [reader.spelling(name) for name in options.keep]
-    generated = query.expressions[len(query.expressions) - len(models.encoding.columns) :]
-    query.set("expressions", [*keep.passed_through(names, source, "typed"), *generated])
-    optional = {name.casefold() for name in keep.training_only(options)}
+    generated = query.expressions[len(query.expressions) - len(models.plan.outputs) :]
+    query.set("expressions", [*passed_through(names, source, "typed"), *generated])
+    optional = {name.casefold() for name in options.training_columns.values()}
     return [i for i, name in enumerate(names) if name.casefold() in optional]
 
 
 def _zero_padded(models: ModelSet) -> list[str]:
     """The columns that have a label such as 02301 in the mappings, which no number would match."""
-    mappings, names = models.encoding.learned.mappings, set()
-    for unit in family(models.encoding.units):
-        feature = unit.feature
-        if feature.sql or unit.name not in mappings:
-            continue
-        fill = feature.missing.values() if isinstance(feature.missing, dict) else ()
-        from_the_spec = {*feature.map.values(), *fill}
-        for name, label_column in zip(unit.columns, unit.label_columns, strict=False):
-            labels = set(mappings[unit.name].table[label_column].to_pylist()) - from_the_spec
-            if any(re.fullmatch("0[0-9]+", str(label)) for label in labels):
-                names.add(name.lower())
+    names = set()
+    for mapping_name, table in models.learned.tables.items():
+        mapping = models.plan.mappings[mapping_name]
+        for wanted, label_column in zip(mapping.key.labels, mapping.label_columns, strict=True):
+            from_the_spec = {*dict(wanted.groups).values(), wanted.fill}
+            labels = set(table.rows[label_column].to_pylist()) - from_the_spec
+            if wanted.column and any(re.fullmatch("0[0-9]+", str(label)) for label in labels):
+                names.add(wanted.column.lower())
     return sorted(names)
 
 

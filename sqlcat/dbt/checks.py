@@ -6,17 +6,15 @@ from typing import Any
 import pyarrow.compute as pc
 
 from sqlcat.dbt import incremental
-from sqlcat.dbt.encoded import pruned, scoring_request
+from sqlcat.dbt.encoded import scoring_request
 from sqlcat.dbt.mappings import MappingModel, Mappings
 from sqlcat.dbt.model_set import ModelFile, ModelSet
 from sqlcat.dbt.properties import shown, unique_column
 from sqlcat.dbt.text import escape_jinja
-from sqlcat.sql.apply import Builder
-from sqlcat.sql.lookups import among
-from sqlcat.plan.names import LONGEST, with_digest
-from sqlcat.sql.render import render, render_part
-from sqlcat.sql.trees import Node, all_of, any_of, cast, column, literal, sql
-from sqlcat.sql.units import Unit
+from sqlcat.encoders.formula import Formula, inline
+from sqlcat.encoders.row import Among, Known, LabelPart
+from sqlcat.plan import LONGEST, FeaturePlan, MappingTable, with_digest
+from sqlcat.sql import Node, Query, all_of, cast, column, literal, named, render, render_part, sql
 
 
 def _is_zero(name: str, **config: str) -> list[dict[str, Any]]:
@@ -41,9 +39,9 @@ def row_counts(models: ModelSet, mappings: Sequence[MappingModel]) -> ModelFile:
         name = models.model_name("train")
         counts[name] = count(models.slot(models.learned_from.input)), count(models.slot(name))
     for mapping in mappings:
-        if unique_column(mapping.keys) is None:
+        if unique_column(mapping.table.keys) is None:
             table = models.slot(mapping.name)
-            keys = ", ".join(render_part(column(key), models.dialect) for key in mapping.keys)
+            keys = ", ".join(render_part(column(key), models.dialect) for key in mapping.table.keys)
             distinct = f"(SELECT DISTINCT {keys} FROM {table}) AS distinct_keys"
             counts[mapping.name] = count(distinct), count(table)
     selects = "\n  UNION ALL\n".join(
@@ -75,13 +73,13 @@ def row_counts(models: ModelSet, mappings: Sequence[MappingModel]) -> ModelFile:
 
 def stale_training(models: ModelSet, query: Node) -> ModelFile:
     """The training table against its present query. An ephemeral model cannot be stale too."""
-    dialect, options, train = models.dialect, models.encoding.options, models.model_name("train")
+    dialect, options, train = models.dialect, models.plan.spec, models.model_name("train")
     key = options.key
     if isinstance(options.keep, tuple):
         key = tuple(name for name in key if name.casefold() in map(str.casefold, options.keep))
     exact = [render_part(name, dialect) for name in models.identifiers(models.learned_from, key)]
     doubles: list[str] = []
-    for generated in models.encoding.columns:
+    for generated in models.plan.outputs:
         group = doubles if generated.type == "double" else exact
         group.append(render_part(column(generated.name), dialect))
     # A sum of doubles varies in its last digits from run to run.
@@ -111,61 +109,59 @@ def stale_training(models: ModelSet, query: Node) -> ModelFile:
     )
 
 
-def _familiar(builder: Builder, unit: Unit) -> list[Node]:
-    """For each vocabulary that the unit's encoders use, whether it has the row's labels."""
-    encoding, feature = builder.encoding, unit.feature
-    conditions = []
-    for encoder in feature.encode:
-        frozen = encoding.frozen or encoder.needs_labels()
+def _familiar(models: ModelSet, feature: FeaturePlan) -> list[tuple[Formula, bool]]:
+    """For each vocabulary that the feature uses, whether it has the row's labels, for a `Query`."""
+    mapping, conditions = models.plan.mappings[feature.mapping], []
+    for encoder in feature.encoders:
+        frozen = models.learned.frozen or encoder.needs_labels()
+        condition: Formula
         if listed := encoder.listed():
-            condition = among(builder.labels(unit, frozen), [c.labels for c in listed])
-        elif encoder.stateless or not unit.width:
-            continue
-        elif frozen:
-            condition = builder.lookup(unit, True).known()
-        elif builder.request.learn_from:
-            condition = builder.lookup(unit, False).seen()
+            condition = Among(mapping.name, tuple(listed))
+        elif encoder.stateless or not mapping.width or (models.windowed and not frozen):
+            continue  # there are no labels, or a window sees them all
         else:
-            continue  # a window sees every label
-        if feature.missing == "skip":  # where NULL is unseen on purpose
-            nulls = [label.equals(None) for label in builder.labels(unit, frozen)]
-            condition = any_of([condition, *nulls])
-        if condition not in conditions:
-            conditions.append(condition)
-    return conditions
+            condition = Known(mapping.name, or_rare=not frozen)
+        if mapping.key.missing == "skip":  # where NULL is unseen on purpose
+            for part in range(mapping.width):
+                condition = inline(":a OR :x IS NULL", a=condition, x=LabelPart(mapping.name, part))
+        conditions.append((condition, frozen))
+    return list(dict.fromkeys(conditions))
 
 
-def _rare_share(models: ModelSet, unit: Unit) -> float:
+def _rare_share(table: MappingTable | None) -> float:
     """The share of training rows in the rare category, whose labels a fit does not keep."""
-    mapping = models.encoding.learned.mappings.get(unit.name)
-    if mapping is None or "rare" not in mapping.special:
+    if table is None or "rare" not in table.special:
         return 0
-    return float(mapping.fallback["count"] / pc.sum(mapping.table["count"]).as_py())
+    return float(table.fallback["count"] / pc.sum(table.rows["count"]).as_py())
 
 
 def unseen(models: ModelSet, mappings: Mappings) -> Iterator[ModelFile]:
     """The share of scored rows with a label that training did not have, for each feature."""
-    request = scoring_request(models, models.relation(models.scored), mappings.joined)
-    builder, shares, columns = Builder(models.encoding, request), {}, []
-    for unit in models.encoding.units.values():
-        if not (familiar := _familiar(builder, unit)):
+    features = [f for f in models.plan.features.values() if not f.written.is_companion]
+    familiar = {feature.name: _familiar(models, feature) for feature in features}
+    asked = {f"{name}/{i}": x for name, own in familiar.items() for i, x in enumerate(own)}
+    if not asked:
+        return
+    request = scoring_request(models, models.relation(models.scored))
+    query = mappings.tree(Query(models.learned, request, asked))
+    answers, shares, columns = iter(query.expressions), {}, []
+    for feature in features:
+        if not (known := [next(answers).this for _ in familiar[feature.name]]):
             continue
-        name = f"unseen_{unit.stem}"
+        name = f"unseen_{feature.stem}"
         name = name if len(name) <= LONGEST else with_digest(name, name)
-        shares[name] = sql("AVG(_double(CASE WHEN :ok THEN 0 ELSE 1 END))", ok=all_of(familiar))
-        rare = round(_rare_share(models, unit), 4)
-        about = f"The share of rows whose label for {shown(unit.name)} is not in the mapping."
+        shares[name] = sql("AVG(_double(CASE WHEN :ok THEN 0 ELSE 1 END))", ok=all_of(known))
+        rare = round(_rare_share(models.learned.tables.get(feature.mapping)), 4)
+        about = f"The share of rows whose label for {shown(feature.name)} is not in the mapping."
         if rare:
             about += f" Rare labels count too, and were {rare:.1%} of the training rows."
         above = f"{render_part(column(name), models.dialect)} > {models.max_unseen + rare:.6g}"
         test = _is_zero(f"{models.name}_has_few_{name}", severity="warn", where=above)
         columns.append({"name": name, "description": escape_jinja(about), "data_tests": test})
-    if shares:
-        properties = {
-            "description": f"How much of the input of {models.name} is new to its mappings.",
-            "config": {"materialized": "table"},
-            "columns": columns,
-        }
-        yield ModelFile(
-            models.model_name("unseen"), models.template(pruned(builder.finish(shares))), properties
-        )
+    query.set("expressions", named(shares))
+    properties = {
+        "description": f"How much of the input of {models.name} is new to its mappings.",
+        "config": {"materialized": "table"},
+        "columns": columns,
+    }
+    yield ModelFile(models.model_name("unseen"), models.template(query), properties)

@@ -15,9 +15,8 @@ from sqlcat.engines.duck import DuckDB
 from sqlcat.engines.results import Field, arrow_table, column_types, fields_of
 from sqlcat.engines.warehouse import Warehouse
 from sqlcat.errors import SqlcatError, nearest, quoted
-from sqlcat.sql.dialects import DUCKDB, dialect_named
-from sqlcat.sql.expressions import is_query
-from sqlcat.sql.relation import ColumnType
+from sqlcat.plan import ColumnType
+from sqlcat.sql import DUCKDB, dialect_named, is_query
 
 READ_ONLY = "dbt builds a project's tables. Write models with `sqlcat dbt`, or connect with --db."
 

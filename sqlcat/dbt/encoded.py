@@ -2,43 +2,30 @@
 
 from dataclasses import replace
 
-from sqlglot import exp
-
 from sqlcat.dbt import at_build, incremental
 from sqlcat.dbt.mappings import Mappings
 from sqlcat.dbt.model_set import ModelFile, ModelSet
 from sqlcat.dbt.properties import FIT_COLUMN, encoded_properties, values_held
 from sqlcat.errors import SqlcatError, quoted
-from sqlcat.sql import keep
-from sqlcat.sql.apply import Builder
-from sqlcat.sql.encoding import Request
-from sqlcat.sql.lookups import Tables
-from sqlcat.sql.clauses import named
-from sqlcat.sql.relation import Relation
-from sqlcat.sql.trees import Node, cast, literal
+from sqlcat.sql import (
+    Node,
+    Query,
+    Relation,
+    Request,
+    cast,
+    check_clashes,
+    consumed,
+    kept_columns,
+    literal,
+    named,
+)
 
 
-def scoring_request(models: ModelSet, source: Relation, tables: Tables) -> Request:
-    if models.windowed:
-        # Windows read the rows as they are now, so a mapping beside them must do the same.
-        return Request(source, models.dialect, style=models.forms)
+def scoring_request(models: ModelSet, source: Relation) -> Request:
     # Even when it is the same relation, it may gain labels once the mappings are built.
-    training_source = None if models.encoding.frozen else models.relation(models.learned_from)
-    return Request(
-        source, models.dialect, style=models.forms, learn_from=training_source, tables=tables
-    )
-
-
-def pruned(query: Node) -> Node:
-    """The query without the CTEs that only its mappings, now models of their own, would read."""
-    ctes = query.args["with_"].expressions
-    body = type(query)(**{**query.args, "with_": None})
-    read, needed = {table.name for table in body.find_all(exp.Table)}, []
-    for cte in reversed(ctes):
-        if cte.alias in read:
-            needed.append(cte)
-            read |= {table.name for table in cte.this.find_all(exp.Table)}
-    return type(query)(**{**query.args, "with_": exp.With(expressions=needed[::-1])})
+    learns_apart = not (models.learned.frozen or models.windowed)
+    training_source = models.relation(models.learned_from) if learns_apart else None
+    return Request(source, models.dialect, style=models.forms, learn_from=training_source)
 
 
 def _kept(query: Node) -> list[str]:
@@ -48,16 +35,15 @@ def _kept(query: Node) -> list[str]:
 
 def _check_clashes(models: ModelSet, source: Relation, own: list[str]) -> None:
     """With `*` in the query, only the training data's columns can show a clash."""
-    encoding = models.encoding
-    columns = source.columns or encoding.learned.columns
-    if columns and not isinstance(encoding.options.keep, tuple):
-        kept = keep.kept_columns(encoding.options, encoding.units, replace(source, columns=columns))
-        keep.check_clashes(kept or (), [*(c.name for c in encoding.columns), *own], source)
+    columns = source.columns or models.learned.column_types
+    if columns and not isinstance(models.plan.spec.keep, tuple):
+        kept = kept_columns(models.plan, replace(source, columns=columns))
+        check_clashes(kept or (), [*(output.name for output in models.plan.outputs), *own], source)
 
 
 def _check_key_is_kept(models: ModelSet, source: Relation) -> None:
-    options = models.encoding.options
-    dropped = {name.casefold() for name in keep.consumed(options, models.encoding.units, source)}
+    options = models.plan.spec
+    dropped = {name.casefold() for name in consumed(models.plan, source)}
     listed = {name.casefold() for name in options.keep} if isinstance(options.keep, tuple) else None
     for name in models.unique_key:
         if name.casefold() in dropped or (listed is not None and name.casefold() not in listed):
@@ -75,9 +61,7 @@ def scoring(models: ModelSet, mappings: Mappings) -> tuple[ModelFile, list[str]]
     if grows:
         _check_key_is_kept(models, source)
         source = replace(source, table=incremental.new_rows(models))
-    query = pruned(
-        Builder(models.encoding, scoring_request(models, source, mappings.joined)).query()
-    )
+    query = mappings.tree(Query(models.learned, scoring_request(models, source)))
     optional = at_build.add_optional_columns(models, query)
     kept = _kept(query)
     if grows:
@@ -93,10 +77,12 @@ def scoring(models: ModelSet, mappings: Mappings) -> tuple[ModelFile, list[str]]
 def training(models: ModelSet, mappings: Mappings) -> tuple[ModelFile, Node]:
     """The training model, and its query."""
     name, source = models.model_name("train"), models.relation(models.learned_from)
-    tables = None if "window" in models.forms.values() else mappings.joined
-    request = Request(source, models.dialect, training=True, style=models.forms, tables=tables)
+    # Unless CASE was asked for, the values by fold of a small mapping are a join, which is shorter.
+    style = models.style if models.style == "case" else models.forms
+    request = Request(source, models.dialect, training=True, style=style)
     try:
-        query = pruned(Builder(models.encoding, request).query())
+        encoded = Query(models.learned, request)
+        query = encoded.tree() if "window" in models.forms.values() else mappings.tree(encoded)
     except SqlcatError as error:
         raise SqlcatError(
             f"{name}: {error} To do without this model, give --no-training."

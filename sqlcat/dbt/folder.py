@@ -6,8 +6,8 @@ import json
 import os
 import shutil
 import sys
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,10 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from sqlcat.errors import SqlcatError, listing
-from sqlcat.sql.encoding import Style
+from sqlcat.io.disk import _draft_in
+from sqlcat.sql import Style
+
+_WORKSPACES = ".sqlcat-" + "[0-9a-f]" * 12
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Record(BaseModel):
     materialized: str | None = None
     unique_key: tuple[str, ...] | None = None
     learn_from: str | None = None
-    forms: dict[str, Style] = {}  # by feature
+    forms: dict[str, Style] = {}  # by mapping
     style: Style | None = None  # the last that was asked for
     connected: str | None = None  # if the warehouse was read, a digest of everything else
     files: dict[str, str] = {}  # a digest of each
@@ -88,8 +91,9 @@ class Folder:
 
     @cached_property
     def record(self) -> Record:
+        text = self._read(self.record_file)
         try:
-            return Record.model_validate(json.loads(self._read(self.record_file) or "{}"))
+            return Record.model_validate(json.loads(text or "{}"))
         except (ValidationError, ValueError):
             if self.force:
                 return Record()
@@ -133,11 +137,11 @@ class Folder:
                 f"in {self.path}, sqlcat did not write {listing(others)}, or someone has edited "
                 "it since. Move the edits to a model of your own, or overwrite them with --force."
             )
-        if not changes:
+        if not changes and not any(scratch.glob(_WORKSPACES)):
             return
         try:
-            with tempfile.TemporaryDirectory(prefix=".sqlcat-", dir=scratch) as temporary:
-                draft = Path(temporary, "draft")
+            with _workspace(scratch) as workspace:
+                draft = workspace / "draft"
                 if self.path.exists():
                     shutil.copytree(self.path, draft, symlinks=True)
                 draft.mkdir(exist_ok=True)
@@ -149,6 +153,25 @@ class Folder:
         except OSError as error:
             reason = error.strerror or error
             raise SqlcatError(f"cannot write {self.path}: {reason}. It is as it was.") from None
+
+
+@contextmanager
+def _workspace(scratch: Path) -> Iterator[Path]:
+    """A new folder, named after a locked file. One whose file is gone is a dead writer's."""
+    with _draft_in(scratch) as lock:
+        lock.touch()
+        for other in scratch.glob(_WORKSPACES):
+            # Killed between the two renames of `_replace`, it has the only copy of the folder.
+            half_replaced = (other / "previous").exists() and (other / "draft").exists()
+            if not (other.with_suffix(lock.suffix).exists() or half_replaced):
+                shutil.rmtree(other, ignore_errors=True)
+        workspace = lock.with_suffix("")
+        try:
+            workspace.mkdir()
+            yield workspace
+        finally:
+            shutil.rmtree(workspace, ignore_errors=True)
+            lock.unlink()
 
 
 def _replace(folder: Path, draft: Path) -> None:

@@ -4,10 +4,7 @@ from sqlglot import exp
 
 from sqlcat.dbt.model_set import ModelSet, tag
 from sqlcat.dbt.properties import FIT_COLUMN
-from sqlcat.sql.expressions import verbatim
-from sqlcat.sql.clauses import identifier
-from sqlcat.sql.render import render_part
-from sqlcat.sql.trees import Node, all_of, sql
+from sqlcat.sql import Node, all_of, identifier, render_part, sql, verbatim
 
 # The commands that only compile must work between a refit and the full refresh.
 _GUARD = """\

@@ -1,7 +1,7 @@
 """The models that hold mappings: literal rows for a fit, and queries for a spec."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -10,12 +10,8 @@ from sqlcat.dbt.inputs import Input
 from sqlcat.dbt.model_set import ModelFile, ModelSet
 from sqlcat.dbt.properties import mapping_properties
 from sqlcat.errors import SqlcatError
-from sqlcat.sql.expressions import verbatim
-from sqlcat.sql.lookups import LookupTable, inline_rows
-from sqlcat.plan.names import Namer
-from sqlcat.sql.render import render, render_part
-from sqlcat.sql.trees import Node
-from sqlcat.sql.units import Unit
+from sqlcat.plan import Namer
+from sqlcat.sql import LookupTable, Node, Query, inline_rows, render, render_part, verbatim
 
 _MARGIN = 10_000  # bytes of a statement, for what dbt wraps around a model
 
@@ -23,25 +19,34 @@ _MARGIN = 10_000  # bytes of a statement, for what dbt wraps around a model
 @dataclass
 class MappingModel:
     name: str
-    unit: Unit
-    keys: tuple[str, ...]
-    rows: pa.Table | None
-    query: Node | None
+    table: LookupTable
 
     @property
     def columns(self) -> list[str]:
-        if self.rows is not None:
-            return list(self.rows.column_names)
-        assert self.query is not None
-        return [node.alias_or_name for node in self.query.expressions]
+        return _columns(self.table)
 
-    def serves(self, other: "MappingModel") -> bool:
-        """Whether this one has the other's rows, and has or can be given its columns."""
-        if (self.unit.name, self.keys) != (other.unit.name, other.keys):
+    def serves(self, wanted: LookupTable) -> bool:
+        """Whether the model has the table's rows, and has or can be given its columns."""
+        own = self.table
+        if (own.mapping.name, own.keys) != (wanted.mapping.name, wanted.keys):
             return False
-        if self.rows is not None and other.rows is not None:
-            return bool(self.rows.select(self.keys).equals(other.rows.select(self.keys)))
-        return set(other.columns) <= set(self.columns)
+        if own.rows is None or wanted.rows is None:
+            return own.rows is wanted.rows and set(_columns(wanted)) <= set(self.columns)
+        return bool(own.rows.select(own.keys).equals(wanted.rows.select(own.keys)))
+
+
+def _columns(table: LookupTable) -> list[str]:
+    if table.rows is not None:
+        return list(table.rows.column_names)
+    assert table.query is not None
+    return [node.alias_or_name for node in table.query.expressions]
+
+
+def with_stored_tables(query: Query, store: Callable[[LookupTable], Node]) -> Node:
+    """The query's tree, in which each table is read from where `store` says."""
+    stored = {table.name: store(table) for table in query.tables()}
+    stored |= {table.name: store(table) for table in query.live_tables(stored)}
+    return query.tree(stored)
 
 
 class Mappings:
@@ -51,19 +56,17 @@ class Mappings:
         self._models, self._names = models, Namer()
         self.all: list[MappingModel] = []
 
-    def find(self, lookup: LookupTable) -> MappingModel:
-        """The lookup's model, which is added if it is new."""
-        query = lookup.query() if lookup.query else None
-        wanted = MappingModel("", lookup.unit, lookup.keys, lookup.rows, query)
+    def find(self, wanted: LookupTable) -> MappingModel:
+        """The table's model, which is added if it is new."""
         model = next((model for model in self.all if model.serves(wanted)), None)
         if model is None:
-            wanted.name = self._models.model_name(self._names(lookup.name))
-            self.all.append(wanted)
-            return wanted
-        if model.rows is not None and wanted.rows is not None:
-            for name in wanted.columns:
-                if name not in model.columns:
-                    model.rows = model.rows.append_column(name, wanted.rows[name])
+            model = MappingModel(self._models.model_name(self._names(wanted.name)), wanted)
+            self.all.append(model)
+        elif (rows := model.table.rows) is not None and wanted.rows is not None:
+            for name in wanted.rows.column_names:
+                if name not in rows.column_names:
+                    rows = rows.append_column(name, wanted.rows[name])
+            model.table = replace(model.table, rows=rows)
         return model
 
     @property
@@ -76,30 +79,32 @@ class Mappings:
         query.append("expressions", verbatim(f"1 AS {self.stamp}"))
         return query
 
-    def joined(self, lookup: LookupTable) -> Node:
-        """The lookup's model as a FROM item."""
-        model = self.find(lookup)
-        table = self._models.slot(model.name)
-        return verbatim(table if model.query else f"{table} WHERE {self.stamp} IS NOT NULL")
+    def tree(self, query: Query) -> Node:
+        """The query, with its mappings read from models."""
+        # Windows read the rows as they are now, so a mapping beside them must do the same.
+        return query.tree() if self._models.windowed else with_stored_tables(query, self.joined)
+
+    def joined(self, wanted: LookupTable) -> Node:
+        """The table's model as a FROM item."""
+        model = self._models.slot(self.find(wanted).name)
+        return verbatim(model if wanted.query else f"{model} WHERE {self.stamp} IS NOT NULL")
 
     def files(self) -> Iterator[ModelFile]:
         for model in self.all:
-            if model.query is None:
-                yield from self._frozen(model)
+            if query := model.table.query:
+                yield ModelFile(model.name, self._models.template(query), self._properties(model))
             else:
-                yield ModelFile(
-                    model.name, self._models.template(model.query), self._properties(model)
-                )
+                yield from self._frozen(model)
 
     def _properties(self, model: MappingModel) -> dict[str, Any]:
-        stamp = None if model.query else self.stamp
-        return mapping_properties(self._models, model.unit, model.keys, model.columns, stamp)
+        stamp = None if model.table.query else self.stamp
+        return mapping_properties(self._models, model.table, model.columns, stamp)
 
     def _frozen(self, model: MappingModel) -> Iterator[ModelFile]:
         """One model, or the union of as many as the warehouse's limit on a statement calls for."""
-        models, rows = self._models, model.rows
+        models, rows = self._models, model.table.rows
         assert rows is not None
-        rows = rows.sort_by([(key, "ascending") for key in model.keys])
+        rows = rows.sort_by([(key, "ascending") for key in model.table.keys])
         parts = list(self._statements(model, rows))
         if len(parts) == 1:
             yield ModelFile(model.name, models.template(parts[0]), self._properties(model))
@@ -128,8 +133,8 @@ class Mappings:
                 yield render(query, dialect)
             elif some.num_rows == 1:
                 raise SqlcatError(
-                    f"{model.unit.role} has a label too long for a {dialect.name} statement. "
-                    "Shorten it with `prefix`."
+                    f"{model.table.mapping.role} has a label too long for a {dialect.name} "
+                    "statement. Shorten it with `prefix`."
                 )
             else:
                 half = some.num_rows // 2

@@ -15,7 +15,7 @@ from sqlcat.dbt.connection import READ_ONLY, ProjectEngine, connect
 from sqlcat.engines.base import Connector
 from sqlcat.errors import SqlcatError, nearest, quoted
 from sqlcat.io.disk import as_path, read_text
-from sqlcat.sql.dialects import Dialect, dialect_named
+from sqlcat.sql import Dialect, dialect_named
 
 
 class Project(Connector):
@@ -82,10 +82,10 @@ def _environment(name: str) -> str | None:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    yaml = YAML(typ="safe", pure=True)
+    text, yaml = read_text(path), YAML(typ="safe", pure=True)
     yaml.allow_duplicate_keys = True  # as dbt does
     try:
-        data = yaml.load(read_text(path))
+        data = yaml.load(text)
     except (YAMLError, ValueError):
         data = None  # the parser's message would quote the line, which may hold a password
     if not isinstance(data, dict):

@@ -8,13 +8,12 @@ from typing import Any
 
 from sqlcat.dbt.model_set import InputSchema, ModelSet
 from sqlcat.dbt.text import escape_jinja
-from sqlcat.encoders.base import Category
+from sqlcat.encoders.formula import ValueType
+from sqlcat.encoders.row import Level
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.model import plain
-from sqlcat.sql.outputs import GeneratedColumn
-from sqlcat.sql.render import render_part
-from sqlcat.sql.trees import ValueType, all_of, column, sql
-from sqlcat.sql.units import Unit
+from sqlcat.plan import FeaturePlan, Output
+from sqlcat.sql import LookupTable, column, render_part
 
 FIT_COLUMN = "sqlcat_fit"
 
@@ -39,26 +38,27 @@ def _as_json(value: object) -> str:
     return "`" + "".join(visible).replace("`", "\\u0060") + "`"
 
 
-def _category(category: Category) -> str:
+def _category(category: Level) -> str:
     if category.kind == "rare":
         return "the rare category"
     return _as_json(category.labels[0] if len(category.labels) == 1 else category.labels)
 
 
-def _description(generated: GeneratedColumn, unit: Unit) -> str:
-    encoder, feature = generated.encoder, unit.feature
-    read = shown(feature.sql) if feature.sql else " crossed with ".join(map(shown, unit.columns))
+def _description(generated: Output, planned: FeaturePlan) -> str:
+    encoder, feature = generated.encoder, planned.options
+    read = " crossed with ".join(map(shown, planned.written.columns or [feature.sql]))
     options = {k: v for k, v in feature.options().items() if k not in ("from", "sql", "encode")}
     options |= {k: v for k, v in encoder.options().items() if k not in ("name", "categories")}
     brief = (f"{name} {shown(value)}" for name, value in _short(options).items())
     lead = f"{encoder.kind} of {read}" + (f" ({', '.join(brief)})" if options else "")
-    if generated.category and not encoder.supervised:
-        return f"{lead}: 1 for {_category(generated.category)}, else 0."
-    if generated.category:
-        lead += f", for the class {_category(generated.category)}"
+    if generated.level and not encoder.supervised:
+        return f"{lead}: 1 for {_category(generated.level)}, else 0."
+    if generated.level:
+        lead += f", for the class {_category(generated.level)}"
     elif generated.suffix is not None:
         lead += f", column {generated.suffix}"
-    return f"{lead}. {inspect.getdoc(encoder)}"
+    summary = (inspect.getdoc(encoder) or "").partition("\n")[0]
+    return f"{lead}. {summary}"
 
 
 def _short(options: dict[str, Any]) -> dict[str, Any]:
@@ -91,10 +91,10 @@ def _kept(name: str, schema: InputSchema) -> dict[str, Any]:
 def _never_null(models: ModelSet, name: str, training: bool) -> list[dict[str, Any]]:
     """One test for all the features, as a test for each would scan the table for each."""
     # The first rows in time have no past to learn from.
-    past_only = training and models.encoding.options.scheme == "time"
+    past_only = training and models.plan.spec.scheme == "time"
     present = [
-        sql("NOT :x IS NULL", x=column(generated.name))
-        for generated in models.encoding.columns
+        render_part(column(generated.name), models.dialect)
+        for generated in models.plan.outputs
         if not generated.nullable
         and not (
             past_only and (generated.encoder.supervised or generated.encoder.kind == "frequency")
@@ -102,13 +102,14 @@ def _never_null(models: ModelSet, name: str, training: bool) -> list[dict[str, A
     ]
     if not present:
         return []
-    complete = render_part(sql("CASE WHEN :all THEN 1 END", all=all_of(present)), models.dialect)
+    conditions = "\n  AND ".join(f"{name} IS NOT NULL" for name in present)
+    complete = f"CASE WHEN {conditions}\nTHEN 1 END"
     test = {"name": f"{name}_has_no_null_features", "arguments": {"column_name": complete}}
     return [{"not_null": test}]
 
 
 def _learned(models: ModelSet) -> str:
-    if models.encoding.frozen:
+    if models.learned.frozen:
         return "frozen in a fit"
     return f"learned from {shown(str(models.learned_from.input))}"
 
@@ -117,7 +118,7 @@ def values_held(models: ModelSet, training: bool) -> str:
     """Whether a model has training or scoring values, for its header and its description."""
     if training:
         return "Training values: no row's values rest on its own target."
-    if not models.encoding.differs_in_training:
+    if not models.plan.differs_in_training:
         return "Scoring values, which for this spec are the training values too."
     advice = f"Train on {models.model_name('train')}, not" if models.trains else "Do not train"
     return f"Scoring values: the full mappings. {advice} on this."
@@ -127,7 +128,7 @@ def encoded_properties(
     models: ModelSet, name: str, kept: Sequence[str], training: bool
 ) -> dict[str, Any]:
     """The entry of the scoring model, or of the training model."""
-    encoding, schema = models.encoding, models.learned_from if training else models.scored
+    plan, schema = models.plan, models.learned_from if training else models.scored
     contract = schema.data_types is not None
     incremental = models.materialized == "incremental" and not training
 
@@ -142,7 +143,7 @@ def encoded_properties(
 
     columns = [_kept(name, schema) for name in kept] if contract else []
     columns += [
-        entry(c.name, c.type, _description(c, encoding.units[c.feature])) for c in encoding.columns
+        entry(c.name, c.type, _description(c, plan.features[c.feature])) for c in plan.outputs
     ]
     config: dict[str, Any] = {"materialized": "table" if training else models.materialized}
     if incremental:
@@ -180,18 +181,21 @@ def unique_column(keys: Sequence[str]) -> str | None:
 
 
 def mapping_properties(
-    models: ModelSet, unit: Unit, keys: Sequence[str], names: Sequence[str], stamp: str | None
+    models: ModelSet, table: LookupTable, names: Sequence[str], stamp: str | None
 ) -> dict[str, Any]:
     config: dict[str, Any] = {"materialized": "table"}
     if models.dialect.name == "postgres":  # or the join would be planned before it has statistics
         config["post_hook"] = "ANALYZE {{ this }}"
     columns: list[dict[str, Any]] = [
         {"name": name, "description": _mapping_column(name)}
-        | ({"data_tests": ["unique"]} if name == unique_column(keys) else {})
+        | ({"data_tests": ["unique"]} if name == unique_column(table.keys) else {})
         for name in names
     ]
     if stamp:
         about = "Named for the fit, so that a model of a newer fit fails rather than read this one."
         columns.append({"name": stamp, "description": about})
-    description = f"The values for the feature {shown(unit.name)}, {_learned(models)}."
+    sharing = [f.name for f in models.plan.features.values() if f.mapping == table.mapping.name]
+    features = " and ".join(f"the feature {shown(name)}" for name in sharing)
+    held = "categories kept apart" if stamp and "kind" in table.keys else "values"
+    description = f"The {held} for {features}, {_learned(models)}."
     return {"description": escape_jinja(description), "config": config, "columns": columns}

@@ -7,16 +7,16 @@ from sqlcat.dbt.inputs import Input
 from sqlcat.dbt.model_set import InputSchema
 from sqlcat.dbt.project import Project
 from sqlcat.errors import SqlcatError
-from sqlcat.fit import plan
-from sqlcat.fit.api import Fit
-from sqlcat.fit.api import Spec
+from sqlcat.fit.api import Fit, Spec
+from sqlcat.fit.learn import learn_columns
+from sqlcat.fit.training_data import with_expression_types
 from sqlcat.io.sources import source_on
-from sqlcat.sql.dialects import Dialect
-from sqlcat.sql.encoding import Encoding
+from sqlcat.plan import Learned
+from sqlcat.sql import Dialect
 
 
 class WarehouseSchema(NamedTuple):
-    encoding: Encoding
+    learned: Learned
     scored: InputSchema
     learned_from: InputSchema
 
@@ -60,8 +60,8 @@ def warehouse_schema(
 
 
 def _unconnected(given: Spec | Fit, scored: Input, learned_from: Input) -> WarehouseSchema:
-    encoding = given.encoding if isinstance(given, Fit) else plan.live(given, None)
-    return WarehouseSchema(encoding, InputSchema(scored), InputSchema(learned_from))
+    learned = given.learned if isinstance(given, Fit) else learn_columns(given.plan(), None)
+    return WarehouseSchema(learned, InputSchema(scored), InputSchema(learned_from))
 
 
 def _connected(
@@ -72,9 +72,7 @@ def _connected(
     dialect: Dialect,
     contract: bool,
 ) -> WarehouseSchema:
-    spec, learned = (
-        (given.spec, given.encoding.learned) if isinstance(given, Fit) else (given, None)
-    )
+    learned = given.learned if isinstance(given, Fit) else Learned(given.plan())
     with ExitStack() as cleanup:
         try:
             if project.dialect is not dialect:
@@ -91,10 +89,9 @@ def _connected(
             except SqlcatError as error:
                 build = "" if wanted.is_source else f" Run `dbt build --select +{wanted}` first."
                 raise _OutOfReachError(f"{str(error).splitlines()[0]}{build}") from None
-            sources[wanted] = plan.typed(spec, source, learned)
+            sources[wanted] = with_expression_types(learned, source)
             data_types = engine.nodes.data_types(wanted) if contract else None
             schemas[wanted] = InputSchema(wanted, sources[wanted].relation, data_types)
-        encoding = (
-            given.encoding if isinstance(given, Fit) else plan.live(given, sources[learned_from])
-        )
-        return WarehouseSchema(encoding, schemas[scored], schemas[learned_from])
+        if not learned.frozen:
+            learned = learn_columns(learned.plan, sources[learned_from])
+        return WarehouseSchema(learned, schemas[scored], schemas[learned_from])

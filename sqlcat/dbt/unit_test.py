@@ -15,23 +15,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from sqlcat.dbt.encoded import pruned, scoring_request
+from sqlcat.dbt.encoded import scoring_request
 from sqlcat.dbt.inputs import Input
-from sqlcat.dbt.mappings import MappingModel, Mappings
+from sqlcat.dbt.mappings import MappingModel, Mappings, with_stored_tables
 from sqlcat.dbt.model_set import ModelSet
 from sqlcat.dbt.text import escape_jinja
+from sqlcat.encoders.formula import ValueType
+from sqlcat.encoders.row import LabelPart
 from sqlcat.engines.duck import DuckDB
 from sqlcat.errors import SqlcatError
-from sqlcat.sql.apply import Builder
-from sqlcat.sql.encoding import Request
-from sqlcat.sql.learned import ARROW_TYPES
-from sqlcat.sql.lookups import inline_rows
-from sqlcat.plan.names import Columns, value_column
-from sqlcat.sql.clauses import select, subquery, union_all
-from sqlcat.sql.relation import ColumnType, Relation
-from sqlcat.sql.render import render_part
-from sqlcat.sql.trees import Node, ValueType, cast, literal, sql
-from sqlcat.sql.units import Unit, family
+from sqlcat.plan import ARROW_TYPES, Columns, ColumnType, FeaturePlan, value_column
+from sqlcat.sql import (
+    Node,
+    Query,
+    Reader,
+    Relation,
+    Request,
+    cast,
+    inline_rows,
+    literal,
+    render_part,
+    select,
+    sql,
+    subquery,
+    union_all,
+)
 
 _UNSEEN: dict[ColumnType, Any] = {"date": "1900-01-01", "integer": -987654321, "text": "~unseen"}
 # A live mapping's values for a label, and for all other labels.
@@ -49,9 +57,9 @@ class _Sample:
     """Three rows of input."""
 
     def __init__(self, models: ModelSet, kept: Sequence[str]) -> None:
-        encoding, self.relation = models.encoding, models.relation(models.scored)
-        known = self.relation.columns or encoding.learned.columns
-        names, self._encoding = Columns(known), encoding
+        self._learned, self.relation = models.learned, models.relation(models.scored)
+        known = self.relation.columns or models.learned.column_types
+        names = Columns(known)
         self._types: dict[str, ColumnType] = {}
         self._values: dict[str, list[Any]] = {}
         spellings: dict[str, str] = {}
@@ -61,35 +69,31 @@ class _Sample:
             self._types.setdefault(name, known.get(name, kind))
             self._values.setdefault(name, values)
 
-        units = list(family(encoding.units))
+        features, dialect = models.plan.features.values(), models.plan.spec.dialect
         # No label can be traced back through `sql`, and a made-up value might break it.
-        for name in (n for u in units if u.feature.sql for n in u.reads(encoding.options.dialect)):
+        for name in (n for f in features if f.options.sql for n in f.written.reads(dialect)):
             if known.get(names.find(name) or "", "other") in ("other", "nested", "unknown"):
                 raise SqlcatError("the type of a column that `sql` reads is not known.")
             add(name, "text", [None] * 3)
-        for unit in sorted(units, key=lambda unit: (not _strict(unit), _reduced(unit))):
-            for name, seen in zip(unit.columns, self._seen(unit), strict=False):
-                kind: ColumnType = "text" if unit.width else "float"
-                add(name, kind, [seen] * 3 if _strict(unit) else [seen, None, ...])
+        for feature in sorted(features, key=lambda f: (not _strict(f), _reduced(f))):
+            for name, seen in zip(feature.written.columns, self._seen(feature), strict=False):
+                kind: ColumnType = "float" if feature.options.numeric else "text"
+                add(name, kind, [seen] * 3 if _strict(feature) else [seen, None, ...])
         for name in (*kept, *models.unique_key):
             add(name, "text", [None] * 3)
 
-    def _seen(self, unit: Unit) -> Sequence[Any]:
-        """Cells that give one of the unit's labels: a listed one, or the most frequent."""
-        feature, mappings = unit.feature, self._encoding.learned.mappings
-        listed = [c for encoder in feature.encode for c in encoder.listed() or ()]
-        labels = [c.labels for c in listed if None not in c.labels]
-        for member in unit.family:
-            if not labels and member.columns == unit.columns and member.name in mappings:
-                mapping = mappings[member.name]
-                order = [
-                    ("count", "descending"),
-                    *((n, "ascending") for n in mapping.label_columns),
-                ]
-                rows = mapping.labelled.sort_by(order).slice(0, 20).to_pylist()
-                labels = [c.labels for c in map(mapping.category, rows) if None not in c.labels]
-        members = {group: member for member, group in feature.map.items()}
-        return [members.get(x, x) for x in labels[0]] if labels and unit.width else [1] * 16
+    def _seen(self, feature: FeaturePlan) -> Sequence[Any]:
+        """Cells that give one of the feature's labels: a listed one, or the most frequent."""
+        levels = [level for encoder in feature.encoders for level in encoder.listed() or ()]
+        companions = [self._learned.plan.features[n] for n in feature.written.companions.values()]
+        for member in (feature, *companions):
+            table = self._learned.tables.get(member.mapping)
+            if table and member.written.columns == feature.written.columns:
+                order = [("count", "descending"), *((n, "ascending") for n in table.label_columns)]
+                levels += map(table.level, table.labelled.sort_by(order)[:20].to_pylist())
+        labels = next((level.labels for level in levels if None not in level.labels), ())
+        members = {group: member for member, group in feature.options.map.items()}
+        return [members.get(label, label) for label in labels] or [1] * 16
 
     def selects(self) -> list[Node]:
         return [
@@ -106,13 +110,14 @@ class _Sample:
         return replace(self.relation, table=subquery(union_all(self.selects()[:rows]), "sample"))
 
 
-def _strict(unit: Unit) -> bool:
-    return "error" in (unit.feature.missing, unit.feature.unseen)
+def _strict(feature: FeaturePlan) -> bool:
+    return "error" in (feature.options.missing, feature.options.unseen)
 
 
-def _reduced(unit: Unit) -> bool:
-    """Whether the unit's labels say less about a cell than another unit's might."""
-    return bool(unit.feature.prefix or unit.feature.map or unit.width != 1)
+def _reduced(feature: FeaturePlan) -> bool:
+    """Whether the feature's labels say less about a cell than another's might."""
+    options = feature.options
+    return bool(options.prefix or options.map or options.numeric or feature.written.columns[1:])
 
 
 def _cell(value: Any, kind: ColumnType) -> Node:
@@ -137,30 +142,28 @@ def _cell(value: Any, kind: ColumnType) -> Node:
 
 def _fixture(models: ModelSet, model: MappingModel, sample: _Sample, duck: DuckDB) -> pa.Table:
     """The few rows of a mapping that the sample meets."""
-    unit, frozen = model.unit, model.rows is not None
-    builder = Builder(models.encoding, Request(sample.on_duckdb(3 if frozen else 1), duck.dialect))
-    labels = dict(
-        zip(unit.label_columns, builder.labels(unit, True) if unit.width else [], strict=True)
-    )
-    met = []
-    if labels and not unit.feature.sql:
-        met = duck.run(builder.finish({n: label.node for n, label in labels.items()})).to_pylist()
-    if model.rows is not None:
-        rows = model.rows
-        for name in labels:
-            wanted = pa.array([row[name] for row in met]).cast(rows[name].type)
-            rows = rows.filter(pc.is_in(rows[name], wanted, skip_nulls=False))
-        return (rows if rows.num_rows else model.rows).sort_by([(n, "ascending") for n in labels])[
-            :9
-        ]
+    mapping, frozen = model.table.mapping, model.table.rows
+    names, met = mapping.label_columns, []
+    relation = sample.on_duckdb(1 if frozen is None else 3)
+    if names and not any(wanted.sql for wanted in mapping.key.labels):
+        labels = {name: (LabelPart(mapping.name, part), True) for part, name in enumerate(names)}
+        query = Query(models.learned, Request(relation, duck.dialect), labels)
+        met = duck.run(query.tree()).to_pylist()
+    if frozen is not None:
+        rows = frozen
+        for name in names:
+            among = pa.array([row[name] for row in met]).cast(rows[name].type)
+            rows = rows.filter(pc.is_in(rows[name], among, skip_nulls=False))
+        return (rows if rows.num_rows else frozen).sort_by([(n, "ascending") for n in names])[:9]
     # A live mapping is another model's work, so any values show that the join picks the right row.
-    kinds = ["label", "rare" if unit.feature.pooled else "unseen"] if labels else ["label"]
-    columns = {"kind": pa.array(kinds)}
-    for name, label in labels.items():
-        whole, seen = label.type == "integer", met[0][name] if met else None
+    kinds = ["label", "rare" if mapping.key.pooling else "unseen"] if names else ["label"]
+    columns, reader = {"kind": pa.array(kinds)}, Reader(models.learned, relation)
+    for name, wanted in zip(names, mapping.key.labels, strict=True):
+        seen = met[0][name] if met else None
         seen = 1 if seen is None else seen
+        whole = reader.label(wanted).type == "integer"
         columns[name] = pa.array([int(seen) if whole else str(seen), None])
-    for value in unit.values(models.encoding.learned.setting):
+    for value in mapping.values:
         if (name := value_column(value.name)) in model.columns:
             columns[name] = pa.array(_MADE_UP[value.type][: len(kinds)], ARROW_TYPES[value.type])
     return pa.table(columns)
@@ -173,16 +176,15 @@ def _expected(
     fixtures: Mapping[str, pa.Table],
     duck: DuckDB,
 ) -> list[dict[str, Any]]:
-    encoding = models.encoding
     # `sql` may be written for the warehouse alone, and DuckDB is no judge of it.
-    units = {n: u for n, u in encoding.units.items() if not any(m.feature.sql for m in u.family)}
-    columns = [column for column in encoding.columns if column.feature in units]
-    request = scoring_request(
-        models, sample.on_duckdb(), lambda lookup: duck.stage(fixtures[mappings.find(lookup).name])
-    )
-    request = replace(request, dialect=duck.dialect, keep="none")
-    query = Builder(replace(encoding, units=units, columns=columns), request).query()
-    found = duck.run(pruned(query)).to_pydict()
+    with_sql = {f.written.owner for f in models.plan.features.values() if f.options.sql}
+    learned = models.learned.only(set(models.plan.spec.features) - with_sql)
+    if not learned.plan.outputs:
+        return []
+    request = scoring_request(models, sample.on_duckdb())
+    query = Query(learned, replace(request, dialect=duck.dialect, keep="none"))
+    tree = with_stored_tables(query, lambda table: duck.stage(fixtures[mappings.find(table).name]))
+    found = duck.run(tree).to_pydict()
     # Doubles go as text, which every warehouse reads back exactly.
     values = {
         name: [repr(x) if isinstance(x, float) else x for x in cells]
@@ -202,9 +204,9 @@ def unit_test(
     models: ModelSet, kept: Sequence[str], joined: Sequence[MappingModel], mappings: Mappings
 ) -> dict[str, Any]:
     """The test's entry in the YAML. Raises if no rows can be made up for this spec."""
-    features = models.encoding.options.features.values()
+    features = models.plan.spec.features.values()
     if models.windowed or (
-        not models.encoding.frozen and any(f.missing == "mode" for f in features)
+        not models.learned.frozen and any(f.missing == "mode" for f in features)
     ):
         raise SqlcatError("the model learns from its own input, by a window or `missing: mode`.")
     if any(f.sql and "error" in (f.missing, f.unseen) for f in features):
@@ -216,10 +218,10 @@ def unit_test(
         expected = _expected(models, sample, mappings, fixtures, duck)
     if not expected:
         raise SqlcatError("dbt cannot compare any of its columns.")
-    rows = "\nUNION ALL\n".join(render_part(row, models.dialect) for row in sample.selects())
-    given = [_given(models.scored.input, rows)]
+    rows = [render_part(row, models.dialect, pretty=True) for row in sample.selects()]
+    given = [_given(models.scored.input, "\nUNION ALL\n".join(rows))]
     for model in joined:
-        as_query = inline_rows if model.query else mappings.stamped
+        as_query = inline_rows if model.table.query else mappings.stamped
         query = as_query(fixtures[model.name])
         given.append(_given(Input(model.name), render_part(query, models.dialect, pretty=True)))
     incremental = {"overrides": {"macros": {"is_incremental": False}}}

@@ -17,12 +17,9 @@ from sqlcat.dbt.project import Project
 from sqlcat.dbt.properties import values_held
 from sqlcat.dbt.schema import gains_by_connecting, warehouse_schema
 from sqlcat.errors import SqlcatError, nearest, quoted
-from sqlcat.fit.api import Fit
-from sqlcat.fit.api import Spec
-from sqlcat.sql.dialects import Dialect, dialect_named
-from sqlcat.sql.encoding import Encoding, Style
-from sqlcat.sql.lookups import beyond_joins, form
-from sqlcat.sql.units import family
+from sqlcat.fit.api import Fit, Spec
+from sqlcat.plan import Learned
+from sqlcat.sql import Dialect, Style, beyond_joins, check_style, dialect_named, form
 
 # What is left of a table's name once `__row_counts` is added.
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,38}")
@@ -50,10 +47,19 @@ def write_models(
 ) -> Changes:
     """Write the model `name`, which encodes `ref`: frozen from a fit, or live from a spec.
 
-    `ref` and `learn_from` each name a model or `source:SOURCE.TABLE`. The other options are those
-    of `sqlcat dbt`, with `frozen=False` for `--live`. With `check`, nothing is written, and the
-    result is true if a file is stale.
+    Parameters
+    ----------
+    encoding : a fit or a spec.
+    project : the dbt project, or its folder.
+    ref, learn_from : what to encode and what to learn from: a model, or `source:SOURCE.TABLE`.
+    name : the scoring model's name, with which the other models' names start.
+    dialect, materialized, unique_key, contract, max_unseen, style, training, connect, folder,
+    force : the options of `sqlcat dbt` with these names.
+    frozen : True for `--frozen`, False for `--live`.
+    check : write nothing. The result is true if a file is stale.
 
+    Examples
+    --------
         write_models(fit, "analytics", ref="new_customers", learn_from="customers", name="features")
     """
     project = project if isinstance(project, Project) else Project(project)
@@ -68,8 +74,7 @@ def write_models(
     _check_options(encoding, name, materialized, keys, max_unseen)
     if frozen is not None and frozen != isinstance(encoding, Fit):
         raise SqlcatError("--frozen takes a fit, and --live takes a spec.")
-    if style not in (None, *get_args(Style)):
-        raise SqlcatError(f"there is no style {quoted(style)}. {nearest(style, get_args(Style))}")
+    check_style("auto" if style is None else style)
     chosen = dialect_named(dialect) if dialect else project.dialect
     home = Folder(_folder(project, name, folder), name, force)
     record = Record(
@@ -84,7 +89,7 @@ def write_models(
 
     def recipe() -> str:
         """A digest of all that the files depend on, but for the warehouse."""
-        learned = fingerprint(encoding.encoding) if isinstance(encoding, Fit) else None
+        learned = fingerprint(encoding.learned) if isinstance(encoding, Fit) else None
         options = [str(scored), str(learned_from), chosen.name, materialized, keys, record.style]
         return digest(
             [__version__, spec.to_yaml(), learned, *options, contract, max_unseen, training]
@@ -101,23 +106,24 @@ def write_models(
     ):
         connect = False
     inputs = scored, learned_from
-    if isinstance(encoding, Fit) and not (training and encoding.encoding.differs_in_training):
+    if isinstance(encoding, Fit) and not (training and encoding.learned.plan.differs_in_training):
         inputs = scored, scored  # no model reads the training rows
     notes: list[str] = []
     schema = warehouse_schema(encoding, inputs, project, chosen, connect, contract, notes)
-    record.forms = _forms(schema.encoding, chosen, style, home.record.forms, notes)
+    record.forms = _forms(schema.learned, chosen, style, home.record.forms, notes)
     record.connected = recipe() if schema.scored.relation else None
     models = ModelSet(
         name=name,
-        encoding=schema.encoding,
+        learned=schema.learned,
         dialect=chosen,
         scored=schema.scored,
         learned_from=schema.learned_from,
         forms=record.forms,
+        style=record.style,
         materialized=materialized,
         unique_key=keys,
         max_unseen=max_unseen,
-        trains=training and schema.encoding.differs_in_training,
+        trains=training and schema.learned.plan.differs_in_training,
     )
     if models.trains and record.frozen and not learn_from:
         notes.append(
@@ -193,23 +199,23 @@ def _folder(project: Project, name: str, folder: str | os.PathLike[str] | None) 
 
 
 def _forms(
-    encoding: Encoding,
+    learned: Learned,
     dialect: Dialect,
     style: Style | None,
     recorded: Mapping[str, Style],
     notes: list[str],
 ) -> dict[str, Style]:
-    """Each unit's form. With no style asked for, it is the last one while that is possible."""
+    """Each mapping's form. With no style asked for, it is the last one while that is possible."""
     forms: dict[str, Style] = {}
-    crowded = beyond_joins(encoding.learned.mappings, dialect)
-    for unit in family(encoding.units):
-        wanted = style or recorded.get(unit.name, "case" if unit.name in crowded else "auto")
-        if wanted == "window" and not encoding.frozen:
-            forms[unit.name] = wanted
-        elif unit.width and (mapping := encoding.learned.mappings.get(unit.name)):
-            forms[unit.name] = form(mapping, dialect, wanted)
-            if wanted == "case" != forms[unit.name]:
-                notes.append(f"{unit.role} has too many labels for a CASE, so it is a join.")
+    crowded = beyond_joins(learned.tables, dialect)
+    for name, mapping in learned.plan.mappings.items():
+        wanted = style or recorded.get(name, "case" if name in crowded else "auto")
+        if wanted == "window" and not learned.frozen:
+            forms[name] = wanted
+        elif mapping.width and name in learned.tables:
+            forms[name] = form(learned.tables[name], dialect, wanted)
+            if wanted == "case" != forms[name]:
+                notes.append(f"{mapping.role} has too many labels for a CASE, so it is a join.")
     return forms
 
 

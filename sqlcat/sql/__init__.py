@@ -5,6 +5,7 @@ from sqlcat.sql.clauses import (
     Layers,
     cross_join,
     descending,
+    identifier,
     named,
     over,
     passed,
@@ -14,11 +15,13 @@ from sqlcat.sql.clauses import (
     union_all,
 )
 from sqlcat.sql.dialects import DIALECTS, DUCKDB, Dialect, dialect_named
-from sqlcat.sql.encoding import Query, Request
+from sqlcat.sql.encoding import Query, Request, Style, check_style
+from sqlcat.sql.expressions import is_query, verbatim
 from sqlcat.sql.folds import PRIME, fold, residue
 from sqlcat.sql.formulas import expand, summand, write
-from sqlcat.sql.keep import consumed, kept_columns
+from sqlcat.sql.keep import check_clashes, consumed, kept_columns, passed_through
 from sqlcat.sql.labels import Label, read_label, without_nan
+from sqlcat.sql.lookups import LookupTable, beyond_joins, form, inline_rows
 from sqlcat.sql.reader import TRUTH_WORDS, Reader, as_target
 from sqlcat.sql.relation import SOURCE, Relation
 from sqlcat.sql.render import render, render_part
@@ -35,17 +38,22 @@ __all__ = [
     "Dialect",
     "Label",
     "Layers",
+    "LookupTable",
     "Node",
     "Query",
     "Reader",
     "Relation",
     "Request",
+    "Style",
     "aggregate",
     "all_of",
     "any_of",
     "as_target",
+    "beyond_joins",
     "case",
     "cast",
+    "check_clashes",
+    "check_style",
     "column",
     "consumed",
     "cross_join",
@@ -53,12 +61,17 @@ __all__ = [
     "dialect_named",
     "expand",
     "fold",
+    "form",
+    "identifier",
+    "inline_rows",
+    "is_query",
     "joined",
     "kept_columns",
     "literal",
     "named",
     "over",
     "passed",
+    "passed_through",
     "read_label",
     "render",
     "render_part",
@@ -69,6 +82,7 @@ __all__ = [
     "summand",
     "table",
     "union_all",
+    "verbatim",
     "without_nan",
     "write",
 ]

@@ -4,38 +4,34 @@ A hole names an option, a statistic or another formula. A formula is `inline`, a
 a column, or a `total` over categories, as in `sqlcat.encoders.formula`.
 """
 
-from collections.abc import Mapping
-
 from sqlglot import exp
 
 from sqlcat import encoders
-from sqlcat.dbt.macros.jinja import bracketed, constant, expression, hole, table, with_holes
-from sqlcat.dbt.macros.rows import MARK, aliased, row_formulas
-from sqlcat.encoders.base import Encoder
-from sqlcat.encoders.formula import Leaf, Operand, Own, Position, Quantile, Setting, Sum, Term
+from sqlcat.dbt.macros.jinja import bracketed, constant, expression, hole, opened, table
+from sqlcat.dbt.macros.rows import CONTEXT, row_formulas
+from sqlcat.encoders.formula import (
+    Formula,
+    Leaf,
+    Own,
+    Position,
+    RowSum,
+    TargetInfo,
+    TargetQuantile,
+    Term,
+)
 from sqlcat.encoders.smoothing import trust
-from sqlcat.sql.mapping import expand, write
-from sqlcat.sql.clauses import Ctes
-from sqlcat.sql.statistics import Statistics, with_quantiles
-from sqlcat.sql.training import aggregate
-from sqlcat.sql.trees import Node, column, rebuild
+from sqlcat.sql.formulas import expand, write
+from sqlcat.sql.training_rows import aggregate
+from sqlcat.sql.trees import Node, rebuild
 
-_PLAIN, _WEIGHTED = Setting(), Setting(weighted=True)
+_PLAIN, _WEIGHTED = TargetInfo(), TargetInfo(weighted=True)
 _Y = _PLAIN.targets[0]
-_OPTIONS = {
-    "m": MARK,
-    "midpoint": MARK + 1,
-    "width": MARK + 2,
-    "regularization": MARK + 3,
-    "start": MARK + 4,
-}
-_Q = 0.5
 
 
 class _Table:
     def __init__(self) -> None:
         self.entries: dict[str, str] = {}
-        self.statistics: dict[str, Sum] = {}
+        self.statistics: dict[str, RowSum] = {}
         # An encoder is written once, with a hole where its smoothing rule goes.
         self._names: dict[Term | Leaf, str] = {
             trust("auto", _Y, _PLAIN): "trust",
@@ -45,14 +41,13 @@ class _Table:
 
     def put(self, name: str, role: str, tree: Node) -> None:
         assert name not in self.entries, f"two formulas are named {name}"
-        tree = with_holes(tree, {str(mark): option for option, mark in _OPTIONS.items()})
         tree = bracketed(tree) if role == "inline" else tree
         text = expression(rebuild(tree, _scoped)).replace("PARTITION BY :partition", ":partition")
         self.entries[name] = f"[{constant(role)}, {text}]"
 
-    def add(self, name: str, formula: Operand, holes: Mapping[str, str] | None = None) -> None:
+    def add(self, name: str, formula: Formula) -> None:
         self._variant = name
-        self.put(name, "inline", with_holes(write(formula, self._resolve), holes or {}))
+        self.put(name, "inline", write(formula, self._resolve))
 
     def add_rule(self, name: str, rule: Term) -> None:
         self._variant = name
@@ -60,10 +55,10 @@ class _Table:
 
     def _resolve(self, part: Term | Leaf) -> Node | None:
         match part:
-            case Sum():
+            case RowSum():
                 self.statistics[part.name] = part
                 return hole(part.name)
-            case Quantile():
+            case TargetQuantile():
                 return hole("overall_quantile" if part.overall else "own_quantile")
             case Position():
                 return hole(f"{part.order}_position")
@@ -86,8 +81,8 @@ def _scoped(node: Node) -> Node | None:
 
 
 def _add_rules(formulas: _Table) -> None:
-    curve = encoders.Sigmoid(midpoint=_OPTIONS["midpoint"], width=_OPTIONS["width"])
-    rules = {"fixed": _OPTIONS["m"], "sigmoid": curve}
+    curve = encoders.Sigmoid.model_construct(midpoint=hole("midpoint"), width=hole("width"))
+    rules = {"fixed": hole("m"), "sigmoid": curve}
     for name, rule in (rules | {rule: rule for rule in ("sklearn", "james_stein")}).items():
         formulas.add_rule(name, trust(rule, _Y, _PLAIN))
     for name, setting in (("auto", _PLAIN), ("weighted_auto", _WEIGHTED)):
@@ -96,41 +91,31 @@ def _add_rules(formulas: _Table) -> None:
 
 
 def _add_values(formulas: _Table) -> None:
-    learners: list[Encoder] = [
+    learners: list[encoders.Encoder] = [
         encoders.Count(),
         encoders.Frequency(),
         encoders.Target(),
         encoders.Target(parent=("parent",)),
         encoders.TargetRank(),
         encoders.ProbabilityRatio(),
-        encoders.Woe(regularization=_OPTIONS["regularization"]),
-        encoders.Quantile(smooth=_OPTIONS["m"], q=_Q),
+        encoders.Woe.model_construct(regularization=hole("regularization")),
+        encoders.Quantile.model_construct(smooth=hole("m")),
         encoders.Standardize(),
         encoders.Category(),
     ]
     for encoder in learners:
-        for value in encoder.values(_PLAIN, pooled=True):
+        for value in encoder.values(CONTEXT):
             formulas.add(f"{value.name}_value", value.formula)
-    (ordinal,) = encoders.Ordinal(start=_OPTIONS["start"]).values(_PLAIN, pooled=False)
-    formulas.add("ordinal_value", ordinal.formula, {"-1": "unseen"})
+    (ordinal,) = encoders.Ordinal(start=1).values(CONTEXT)
+    formulas.add("ordinal_value", opened(ordinal.formula, "start", "unseen"))
 
 
-def _add_overlap(formulas: _Table) -> None:
-    """How much of a target value's weight lies in the span that makes a quantile."""
-    counts = Statistics(Ctes(), "", "counts", (), {}, ("y",), (_Y.n.name,), ())
-    with_quantiles(counts, [Quantile(_Q, _Y.n, overall=False)])
-    overlap = aliased(counts.ctes.finish(exp.Select()), "overlap_n")
-    holes = {"n_so_far": "so_far", "n_in_all": "in_all", _Y.n.name: "own", repr(_Q): "q"}
-    formulas.put("overlap", "inline", with_holes(overlap, holes))
-
-
-def _aggregates(statistic: Sum) -> str:
+def _aggregates(statistic: RowSum) -> str:
     """A statistic's SQL without weights, and with them."""
-    names = {*statistic.factors, *filter(None, [statistic.present]), "weight", "counted"}
-    weighted: dict[str, Node | None] = {name: column(name) for name in names}
+    weighted: dict[str, Node | None] = {name: hole(name) for name in statistic.inputs}
     plain = weighted | {"weight": None, "counted": None}
     trees = (aggregate(statistic, inputs) for inputs in (plain, weighted))
-    return f"[{', '.join(expression(with_holes(t, {n: n for n in names})) for t in trees)}]"
+    return f"[{', '.join(map(expression, trees))}]"
 
 
 def source() -> str:
@@ -139,6 +124,5 @@ def source() -> str:
         formulas.put(name, "inline", tree)
     _add_rules(formulas)
     _add_values(formulas)
-    _add_overlap(formulas)
     statistics = {name: _aggregates(statistic) for name, statistic in formulas.statistics.items()}
     return table("_formulas", formulas.entries, "d") + "\n" + table("_statistics", statistics, "d")

@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import sqlglot
 from sqlglot import exp
 
+from sqlcat.encoders.formula import Formula, Term
 from sqlcat.sql.trees import Node, rebuild
 
 _OPERATORS = (exp.Binary, exp.Not, exp.Neg, exp.In, exp.Between)
@@ -23,19 +26,20 @@ def table(name: str, entries: Mapping[str, str], arguments: str = "", onto: str 
     return f"{{% macro {name}({arguments}) %}}\n  {{% do return({result}) %}}\n{{% endmacro %}}\n"
 
 
-def hole(name: str) -> Node:
-    """A place that the macros fill, always with SQL that needs no brackets."""
+def hole(name: str) -> Any:
+    """A place that the macros fill, always with SQL that needs no brackets.
+
+    Trees overload arithmetic and pass through formulas, so it can stand for a number or an option.
+    """
     return exp.Var(this=f":{name}")
 
 
-def with_holes(tree: Node, holes: Mapping[str, str]) -> Node:
-    """Put a hole in the place of the columns and literals that `holes` names."""
-
-    def swap(node: Node) -> Node | None:
-        found = isinstance(node, exp.Column | exp.Literal) and node.name in holes
-        return hole(holes[node.name]) if found else None
-
-    return rebuild(tree, swap)
+def opened(formula: Formula, *names: str) -> Any:
+    """The formula with a hole for each operand that has one of these names."""
+    if not isinstance(formula, Term):
+        return formula
+    operands = [(n, hole(n) if n in names else opened(x, *names)) for n, x in formula.operands]
+    return replace(formula, operands=tuple(operands))
 
 
 def bracketed(tree: Node) -> Node:

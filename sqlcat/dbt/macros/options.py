@@ -9,16 +9,44 @@ from sqlcat.dbt.macros.jinja import constant, table
 from sqlcat.encoders import ENCODERS, Sigmoid
 from sqlcat.encoders.contrasts import MOST_DEGREES, Contrast
 from sqlcat.encoders.positions import Digits, Positional
-from sqlcat.spec.options import Feature
+from sqlcat.plan import LONGEST, slug
+from sqlcat.spec.feature import Feature
 from sqlcat.sql.dialects import DIALECTS
-from sqlcat.plan.names import LONGEST, slug
 
+# The macro package is closed: it has these encoders and options, whatever Python gains.
+MACRO_ENCODERS = {
+    "backward_difference": ["order"],
+    "base_n": ["order", "base"],
+    "binary": ["order"],
+    "category": [],
+    "count": ["exclude_self"],
+    "fill": ["value"],
+    "frequency": [],
+    "gray": ["order"],
+    "hash": ["buckets", "flags"],
+    "helmert": ["order"],
+    "median": ["smooth"],
+    "multi_hot": ["top", "categories", "delimiter"],
+    "one_hot": ["top", "categories", "drop"],
+    "ordinal": ["order", "start"],
+    "polynomial": ["order", "degree"],
+    "probability_ratio": ["smooth"],
+    "quantile": ["smooth", "q"],
+    "standardize": ["fill"],
+    "sum": ["order"],
+    "target": ["smooth", "parent"],
+    "target_rank": ["smooth"],
+    "thermometer": ["order"],
+    "woe": ["regularization"],
+}
+_FEATURE_OPTIONS = ["from_", "sql", "trim", "lower", "missing_values", "prefix", "map", "missing"]
+_FEATURE_OPTIONS += ["top", "min_count", "min_share", "unseen"]
 _TRAITS = ("supervised", "numeric", "stateless", "named_by_label", "needs_folds")
 _FAMILIES = {"positional": Positional, "digits": Digits, "contrast": Contrast}
 
 
-def _defaults(model: type[BaseModel]) -> dict[str, object]:
-    fields = {n.rstrip("_"): f for n, f in model.model_fields.items() if not f.is_required()}
+def _defaults(model: type[BaseModel], options: list[str]) -> dict[str, object]:
+    fields = {name.rstrip("_"): model.model_fields[name] for name in options}
     values = {name: field.get_default(call_default_factory=True) for name, field in fields.items()}
     return {name: None if value in ((), {}) else value for name, value in values.items()}
 
@@ -27,8 +55,9 @@ def _encoder(kind: str) -> dict[str, object]:
     encoder = ENCODERS[kind]
     traits = [trait for trait in _TRAITS if getattr(encoder, trait)]
     traits += [name for name, family in _FAMILIES.items() if issubclass(encoder, family)]
-    traits += [f"{encoder.target_range}_target"] * (encoder.target_range != "any")
-    return {"traits": traits, "options": _defaults(encoder)}
+    if encoder.target_range != "any":
+        traits.append(f"{encoder.target_range}_target")
+    return {"traits": traits, "options": _defaults(encoder, ["name", *MACRO_ENCODERS[kind]])}
 
 
 def _accented() -> dict[str, str]:
@@ -43,8 +72,8 @@ def _accented() -> dict[str, str]:
 def source() -> str:
     constants = {
         "adapters": constant(sorted(DIALECTS)),
-        "feature": constant(_defaults(Feature)),
-        "sigmoid": constant(_defaults(Sigmoid)),
+        "feature": constant(_defaults(Feature, _FEATURE_OPTIONS)),
+        "sigmoid": constant(_defaults(Sigmoid, ["midpoint", "width"])),
         "longest_name": constant(LONGEST),
         "most_columns": constant(limits.OUTPUT_COLUMNS),
         "most_degrees": constant(MOST_DEGREES),
@@ -52,7 +81,7 @@ def source() -> str:
     }
     return "\n".join(
         [
-            table("_encoders", {kind: constant(_encoder(kind)) for kind in ENCODERS}),
+            table("_encoders", {kind: constant(_encoder(kind)) for kind in MACRO_ENCODERS}),
             table("_constants", constants),
             table("_accented", {plain: repr(letters) for plain, letters in _accented().items()}),
         ]

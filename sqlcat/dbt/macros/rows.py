@@ -5,89 +5,69 @@ from typing import Any
 from sqlglot import exp
 
 from sqlcat import encoders
-from sqlcat.dbt.macros.jinja import hole, with_holes
-from sqlcat.encoders.base import Encoder
-from sqlcat.encoders.formula import Setting, Value
-from sqlcat.spec.options import Feature, Options, TargetColumn
+from sqlcat.dbt.macros.jinja import hole, opened
+from sqlcat.encoders import row
+from sqlcat.encoders.base import Context
+from sqlcat.encoders.formula import Formula, Leaf, RowSum, TargetInfo, TargetQuantile, Term
+from sqlcat.plan import Learned, make_plan
+from sqlcat.spec.options import Options
 from sqlcat.sql import folds
-from sqlcat.sql.labels import Label, as_text, require
-from sqlcat.sql.learned import Learned
-from sqlcat.sql.reader import Reader
-from sqlcat.sql.relation import Relation
-from sqlcat.sql.training import Training
-from sqlcat.sql.trees import Node, column, rebuild
-from sqlcat.sql.units import units_of
+from sqlcat.sql.categories import CategorySums, with_quantiles
+from sqlcat.sql.clauses import Ctes
+from sqlcat.sql.formulas import write
+from sqlcat.sql.labels import Label, as_text, require, without_nan
+from sqlcat.sql.reader import Reader, as_target
+from sqlcat.sql.relation import Relation, Typed
+from sqlcat.sql.training_rows import centre
+from sqlcat.sql.trees import Node, cast, primitive, rebuild
 
-# Stands for an option that the macros fill in. No formula has this number of its own.
-MARK = 7001
-
-
-class _Holes:
-    """A row of which nothing is known."""
-
-    setting = Setting()
-
-    def value(self, value: Value) -> Node:
-        return hole(value.name)
-
-    def text(self) -> Node:
-        return hole("text")
-
-    def number(self) -> Node:
-        return hole("x")
-
-    def own_weight(self) -> Node:
-        return hole("own")
-
-    def pooled(self) -> bool:
-        return True
-
-    def companion(self, encoder: Encoder) -> "_Holes":
-        return self
+CONTEXT = Context(TargetInfo(), pooled=True, companion=Context(TargetInfo()))
+_ROW_HOLES = {row.LabelText: "text", row.Number: "x", row.OwnWeight: "own"}
 
 
-def _output(encoder: Encoder, holes: dict[str, str] | None = None) -> Node:
-    row: Any = _Holes()
-    return with_holes(encoder.outputs(row)[0].expression, holes or {})
+def _written(formula: Formula) -> Node:
+    def resolve(part: Term | Leaf) -> Node | None:
+        name = part.value if isinstance(part, row.Lookup) else _ROW_HOLES.get(type(part))
+        return hole(name) if name else None
+
+    return write(formula, resolve)
 
 
-def aliased(query: Node, name: str) -> Node:
-    """The SQL of a named column, somewhere in a query."""
-    found: Node = next(alias.this for alias in query.find_all(exp.Alias) if alias.alias == name)
-    return found
+def _as_class() -> Node:
+    """A target that is 1 for one class, with a hole for the comparison."""
+    plan = make_plan(Options(features={"x": "target"}, target={"column": "y", "positive": "yes"}))
+    tree = Reader(Learned(plan), Relation.named("rows", "duckdb")).target(plan.targets["y"])
+    same, present = (branch.this for branch in tree.expressions[0].args["ifs"])
+    return rebuild(tree, {same: hole("same"), present.this.this: hole("x")}.get)
 
 
-def _reader(positive: str | None = None) -> Reader:
-    features = {"x": Feature(encode=(encoders.Standardize(),))}
-    options = Options(features=features, target=TargetColumn(column="x", positive=positive))
-    return Reader(options, Relation.named("rows", "duckdb"), Learned(Setting()))
+def _overlap() -> Node:
+    """How much of a target value's weight lies in the span that makes a quantile."""
+    q: Any = cast(hole("q"), "double")
+    counts = CategorySums(
+        Ctes(), "", exp.Select(), scope=(), labels={}, grain=("y",), sums=("own",), minima=()
+    )
+    with_quantiles(counts, [TargetQuantile(q, RowSum("own"), overall=False)])
+    aliases = counts.ctes.finish(exp.Select()).find_all(exp.Alias)
+    tree = next(alias.this for alias in aliases if alias.alias == "overlap_n")
+    return rebuild(
+        tree, lambda n: hole(n.name.removeprefix("n_")) if isinstance(n, exp.Column) else None
+    )
 
 
 def _inputs() -> dict[str, Node]:
-    reader = _reader()
-    unit, training = units_of(reader.options)["x"], Training.alone(reader)
-    training.input("y_deviation", unit)
-    one_class = _reader(positive="label").targets()["y"]
-    trees = {
-        "as_number": reader.number(unit),
-        "as_target": reader.targets()["y"],
-        "as_class": rebuild(one_class, lambda n: hole("same") if isinstance(n, exp.EQ) else None),
-        "centre": aliased(training.ctes.finish(exp.Select()), "centre"),
+    x = hole("x")
+    label = Label(x, "text")
+    condition, _, subject = require(hole("condition"), "", hole("subject")).expressions
+    return {
+        "as_number": without_nan(cast(x, "double")),
+        "as_target": as_target(Typed(x, "unknown"), "the target"),
+        "as_class": _as_class(),
+        "centre": centre(x),
+        "as_text": Label(x, "unknown").text().node,
+        "cross_part": as_text([label, label]).expression,
+        "require": primitive("_require", condition, hole("message"), subject),
     }
-    return {name: with_holes(tree, {"x": "x", "y": "x"}) for name, tree in trees.items()}
-
-
-def _labels() -> dict[str, Node]:
-    a, b = Label(column("a"), "text"), Label(column("b"), "text")
-    cross = as_text([a, b])
-    escaped = cross.expression
-    holes = {"a": "x", "b": "x", "sqlcat: problem Found: ": "message"}
-    trees = {
-        "as_text": Label(column("a"), "unknown").text().node,
-        "cross_part": escaped,
-        "require": require(hole("condition"), "problem", hole("subject")),
-    }
-    return {name: with_holes(tree, holes) for name, tree in trees.items()}
 
 
 def _folds() -> dict[str, Node]:
@@ -100,35 +80,33 @@ def _folds() -> dict[str, Node]:
     }
 
 
-def _codes() -> dict[str, Node]:
-    # Trees overload arithmetic, so they can stand where an encoder expects a number.
-    place, base, j, k = (_symbol(name) for name in ("place", "base", "j", "k"))
-    digits = [encoders.Binary(), encoders.Gray(), encoders.BaseN.model_construct(base=base)]
+def _codes() -> dict[str, Formula]:
+    base_n = encoders.BaseN.model_construct(base=hole("base"))
+    digits = [encoders.Binary(), encoders.Gray(), base_n]
     contrasts = [encoders.Sum(), encoders.Helmert(), encoders.BackwardDifference()]
     return {
-        **{each.kind: each.digit(hole("code"), place) for each in digits},
-        **{each.kind: each.contrast(hole("i"), j, k) for each in contrasts},
-        "thermometer": with_holes(encoders.Thermometer().codes(hole("i"), 1)[0], {"0": "j"}),
+        **{each.kind: each.digit(hole("code"), hole("place")) for each in digits},
+        **{each.kind: each.contrast(hole("i"), hole("j"), hole("k")) for each in contrasts},
+        "thermometer": opened(encoders.Thermometer().codes(hole("i"), 1)[0], "j"),
     }
 
 
-def _symbol(name: str) -> Any:
-    return hole(name)
+def _outputs() -> dict[str, Formula]:
+    def first(encoder: encoders.Encoder) -> Formula:
+        return encoder.columns(CONTEXT)[0].formula
 
-
-def _outputs() -> dict[str, Node]:
-    tags = encoders.MultiHot(categories=("item",))
     return {
-        "count_of_others": _output(encoders.Count(exclude_self=True)),
-        "hash": _output(encoders.Hash(buckets=MARK), {str(MARK): "buckets"}),
-        "category": _output(encoders.Category()),
-        "fill": _output(encoders.Fill()),
-        "standardize": _output(encoders.Standardize()),
-        "standardize_filled": _output(encoders.Standardize(fill=True)),
-        "multi_hot": _output(tags, {",": "mark", " *[,] *": "padded", ",item,": "item"}),
-        "below_parent": _output(encoders.Target(parent=("parent",))),
+        "count_of_others": encoders.Count(exclude_self=True).columns(CONTEXT)[0].in_training,
+        "hash": opened(first(encoders.Hash()), "buckets"),
+        "category": first(encoders.Category()),
+        "fill": first(encoders.Fill()),
+        "standardize": first(encoders.Standardize()),
+        "standardize_filled": first(encoders.Standardize(fill=True)),
+        "multi_hot": opened(first(encoders.MultiHot(categories=("",))), "mark", "padded", "item"),
+        "below_parent": first(encoders.Target(parent=("parent",))),
     }
 
 
 def row_formulas() -> dict[str, Node]:
-    return _inputs() | _labels() | _folds() | _codes() | _outputs()
+    encoded = {name: _written(formula) for name, formula in (_codes() | _outputs()).items()}
+    return _inputs() | _folds() | encoded | {"overlap": _overlap()}
