@@ -1,5 +1,7 @@
 """The example project's committed files, and the guide's table of options."""
 
+import re
+
 from sqlcat import Fit, Spec
 from sqlcat.cli.dbt import dbt
 from sqlcat.dbt import write_models
@@ -16,6 +18,23 @@ def test_the_committed_fit_and_models_are_current():
         inputs = {"ref": "new_customers", "learn_from": "customers"}
         changes = write_models(fit, EXAMPLE, name="churn_features", check=True, **inputs)
         assert not changes, f"Run the commands of example_project/README.md.\n{changes}"
+
+
+def generated_lines():
+    files = sorted((EXAMPLE / "models/churn_features").iterdir())
+    return [line for file in files for line in file.read_text("utf-8").split("\n")]
+
+
+def test_only_the_rows_of_a_mapping_are_long():
+    long = [line for line in generated_lines() if len(line) > 160]
+    assert [line for line in long if not re.fullmatch(r" *\('.*', [-0-9.e, ]+\),?", line)] == []
+
+
+def test_no_number_is_written_as_text_in_sql():
+    areas = set(Fit.load(EXAMPLE / "churn.fit.json").mapping("area")["category"])
+    quoted = {x for line in generated_lines() for x in re.findall(r"'([-+.0-9][-+.0-9e]*)'", line)}
+    assert "02" in quoted
+    assert quoted - areas == set()
 
 
 def test_the_guide_has_every_option():

@@ -11,7 +11,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from sqlcat.dbt.macros import generated_files
-from sqlcat.encoders import ENCODERS
+from sqlcat.dbt.macros.options import MACRO_ENCODERS
+from sqlcat.encoders import ENCODERS, Count
 from tests import reference
 from tests.dbt.harness import ROOT, DbtProject
 from tests.dbt.macro_cases import SPECS, call
@@ -43,7 +44,17 @@ def test_every_public_macro_and_argument_is_documented():
 
 def test_the_cases_use_every_encoder():
     features = [feature for spec in SPECS.values() for feature in spec["features"].values()]
-    assert {name for f in features for name, _ in reference.encoders_of(f)} == set(ENCODERS)
+    assert {name for f in features for name, _ in reference.encoders_of(f)} == set(MACRO_ENCODERS)
+
+
+def test_a_new_encoder_or_option_changes_no_macro(monkeypatch):
+    class Scaled(Count):
+        factor: int = 2
+
+    before = generated_files()
+    monkeypatch.setitem(ENCODERS, "scaled", Scaled)
+    monkeypatch.setitem(ENCODERS, "count", Scaled)
+    assert generated_files() == before
 
 
 def encode(features, table="rows", **arguments):

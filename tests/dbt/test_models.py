@@ -245,6 +245,30 @@ def test_a_listed_target_or_weight_is_kept_if_the_input_has_it(adapter, tmp_path
             assert list(project.table(f"{ref}_{kind}")) == wanted
 
 
+@pytest.mark.parametrize("adapter", ADAPTERS[:2])
+def test_a_new_month_leaves_the_old_training_rows_as_they_were(adapter, tmp_path, request):
+    def months(*labels):
+        rows = [(month, label) for month, own in enumerate(labels) for label in own]
+        return pa.Table.from_pylist(
+            [{"id": i, "month": m, "c": c, "y": int(i % 3 == 0)} for i, (m, c) in enumerate(rows)]
+        )
+
+    # b is rare in the fit, and would not be with the new month.
+    before, after = months("aabc", "aabd", "aabc"), months("aabc", "aabd", "aabc", "bbbbac")
+    encode = ["count", {"target": {"smooth": 1}}]
+    features = {"c": {"min_count": 4, "encode": encode}}
+    spec = Spec(target="y", key="id", time="month", features=features)
+    project = project_on(adapter, tmp_path, request)
+    write_models(spec.fit(before), tmp_path, name="m", ref="train", max_unseen=1, connect=False)
+    built = []
+    for rows in (before, after):
+        project.load(train=rows)
+        project.dbt("build")
+        built.append(project.table("m__train", "id"))
+    assert built[1][: len(before)].equals(built[0])
+    assert built[1]["c_count"].tolist() == [0] * 4 + [2] * 4 + [4] * 4 + [6] * 6
+
+
 def test_a_seed_that_loses_its_leading_zeros_is_refused(tmp_path, request):
     seeds = {"shop": {"typed": {"+column_types": {"c": "varchar"}}}}
     project = project_on("duckdb", tmp_path, request, seeds=seeds)

@@ -13,12 +13,12 @@ import sqlglot
 from click.testing import CliRunner
 from jinja2 import Template
 
-from sqlcat import Spec, SqlcatError
+from sqlcat import Fit, Spec, SqlcatError
 from sqlcat.cli import main
 from sqlcat.dbt import folder, write_models
 from sqlcat.sql.dialects import DIALECTS
 from tests.cases import CASES, TRAIN
-from tests.dbt.harness import DbtProject
+from tests.dbt.harness import ROOT, DbtProject
 
 
 def fit(labels, encode="count", **options):
@@ -122,6 +122,22 @@ def test_what_someone_else_wrote_is_not_lost_unless_forced(project, name):
     assert b"-- mine" not in contents(project).values()
 
 
+def test_a_record_that_cannot_be_read_is_not_called_damaged(project):
+    (project.folder / "models/m/m.sqlcat.json").mkdir(parents=True)
+    with pytest.raises(SqlcatError, match="cannot read"):
+        write(project, fit(FEW))
+
+
+@pytest.mark.parametrize(
+    ("case", "digest"),
+    [("parents", "7e6f4b4c8255"), ("options", "99efaa5ee88c"), ("multiclass", "4dbeb7414c18")],
+)
+def test_a_fit_of_format_1_keeps_its_digest(project, case, digest):
+    old = Fit.load(ROOT / f"tests/faults/format_1/{case}.fit.json")
+    write(project, old, style="join", connect=False)
+    assert f"fit_{digest} IS NOT NULL" in contents(project)["m.sql"].decode()
+
+
 def test_line_ends_that_git_changed_are_no_edit(project):
     write(project, fit(FEW))
     for name, text in contents(project).items():
@@ -176,6 +192,20 @@ class TestInterruptions:
                 break
         assert step > len(new)
         assert contents(project) == {name: text.encode() for name, text in new.items()}
+        assert list(project.folder.glob(".sqlcat-*/draft"))
+        home = folder.Folder(project.folder / "models/m", "m", force=False)
+        home.write(new, home.changes(new), project.folder)
+        assert list(project.folder.glob(".sqlcat-*")) == []
+        assert contents(project) == {name: text.encode() for name, text in new.items()}
+
+    def test_a_write_keeps_what_is_in_use_or_the_only_copy(self, project, rewrite):
+        half_replaced = project.folder / ".sqlcat-0123456789ab"
+        for name in ("previous", "draft"):
+            (half_replaced / name).mkdir(parents=True)
+        with folder._workspace(project.folder) as in_use:
+            rewrite[0]()
+            assert in_use.exists()
+        assert list(project.folder.glob(".sqlcat-*")) == [half_replaced]
 
     def test_a_full_disk_leaves_the_previous_folder(self, project, rewrite):
         import resource

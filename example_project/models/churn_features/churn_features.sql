@@ -15,18 +15,18 @@ WITH source AS (
 ),
 
 city_mapping AS (
-  SELECT * FROM {{ ref('churn_features__city_mapping') }} WHERE fit_4e405113d9e0 IS NOT NULL
+  SELECT * FROM {{ ref('churn_features__city_mapping') }} WHERE fit_2e1a75896b1c IS NOT NULL
 ),
 
 area_mapping AS (
-  SELECT * FROM {{ ref('churn_features__area_mapping') }} WHERE fit_4e405113d9e0 IS NOT NULL
+  SELECT * FROM {{ ref('churn_features__area_mapping') }} WHERE fit_2e1a75896b1c IS NOT NULL
 ),
 
 plan_channel_mapping AS (
-  SELECT * FROM {{ ref('churn_features__plan_channel_mapping') }} WHERE fit_4e405113d9e0 IS NOT NULL
+  SELECT * FROM {{ ref('churn_features__plan_channel_mapping') }} WHERE fit_2e1a75896b1c IS NOT NULL
 ),
 
-labelled AS (
+with_inputs AS (
   SELECT
     source.*,
     CAST(source."plan" AS VARCHAR) COLLATE "C" AS plan__label,
@@ -35,8 +35,6 @@ labelled AS (
     CAST(source."city" AS VARCHAR) COLLATE "C" AS city__label,
     CAST(source."region" AS VARCHAR) COLLATE "C" AS city_parent__label,
     SUBSTR(CAST(source."postcode" AS VARCHAR) COLLATE "C", 1, 2) AS area__label,
-    CAST(source."plan" AS VARCHAR) COLLATE "C" AS plan_channel__label_1,
-    CAST(source."channel" AS VARCHAR) COLLATE "C" AS plan_channel__label_2,
     CASE
       WHEN NOT ISNAN(NEXTAFTER(CAST(source."monthly_spend" AS DOUBLE), 0))
         THEN CAST(source."monthly_spend" AS DOUBLE)
@@ -59,8 +57,6 @@ SELECT
     city__label,
     city_parent__label,
     area__label,
-    plan_channel__label_1,
-    plan_channel__label_2,
     monthly_spend__x
   ),
   CAST(
@@ -85,21 +81,21 @@ SELECT
   COALESCE(city_mapping.target_own_share_value, 0.0e0)
     + COALESCE(city_mapping.target_parent_weight_value, 1.0e0)
       * CASE
-        WHEN source.city_parent__label = 'Midwest' THEN 0.3340371471365e0
-        WHEN source.city_parent__label = 'Northeast' THEN 0.2032163119184e0
-        WHEN source.city_parent__label = 'South' THEN 0.2661496508022e0
-        WHEN source.city_parent__label = 'West' THEN 0.2097597057388e0
+        WHEN source.city_parent__label = 'Midwest' THEN 0.33403714713647537e0
+        WHEN source.city_parent__label = 'Northeast' THEN 0.2032163119184335e0
+        WHEN source.city_parent__label = 'South' THEN 0.2661496508021938e0
+        WHEN source.city_parent__label = 'West' THEN 0.20975970573875402e0
         ELSE 0.252e0
       END AS city_target,
-  COALESCE(area_mapping.target_value, 0.3111960395718e0) AS area_target,
+  COALESCE(area_mapping.target_value, 0.31119603957175085e0) AS area_target,
   COALESCE(plan_channel_mapping.frequency_value, 0.0e0) AS plan_channel_frequency,
   COALESCE(
-    (source.monthly_spend__x - 24.85151199165796e0) / 16.378862265149646e0,
+    (source.monthly_spend__x - 24.851511991657976e0) / 16.378862265149632e0,
     0
   ) AS monthly_spend_standardize
-FROM labelled AS source
+FROM with_inputs AS source
 LEFT JOIN city_mapping ON source.city__label = city_mapping.label
 LEFT JOIN area_mapping ON source.area__label = area_mapping.label
 LEFT JOIN plan_channel_mapping
-  ON source.plan_channel__label_1 = plan_channel_mapping.label_1
-    AND source.plan_channel__label_2 IS NOT DISTINCT FROM plan_channel_mapping.label_2
+  ON source.plan__label = plan_channel_mapping.label_1
+    AND source.channel__label IS NOT DISTINCT FROM plan_channel_mapping.label_2

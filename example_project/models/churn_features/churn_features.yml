@@ -12,7 +12,23 @@ models:
       - not_null:
           name: churn_features_has_no_null_features
           arguments:
-            column_name: CASE WHEN plan_ordinal IS NOT NULL AND channel_email IS NOT NULL AND channel_partner IS NOT NULL AND channel_referral IS NOT NULL AND channel_search IS NOT NULL AND channel_social IS NOT NULL AND channel_null IS NOT NULL AND device_ios IS NOT NULL AND device_tv IS NOT NULL AND device_web IS NOT NULL AND city_count IS NOT NULL AND city_target IS NOT NULL AND area_target IS NOT NULL AND plan_channel_frequency IS NOT NULL AND monthly_spend_standardize IS NOT NULL THEN 1 END
+            column_name: |-
+              CASE WHEN plan_ordinal IS NOT NULL
+                AND channel_email IS NOT NULL
+                AND channel_partner IS NOT NULL
+                AND channel_referral IS NOT NULL
+                AND channel_search IS NOT NULL
+                AND channel_social IS NOT NULL
+                AND channel_null IS NOT NULL
+                AND device_ios IS NOT NULL
+                AND device_tv IS NOT NULL
+                AND device_web IS NOT NULL
+                AND city_count IS NOT NULL
+                AND city_target IS NOT NULL
+                AND area_target IS NOT NULL
+                AND plan_channel_frequency IS NOT NULL
+                AND monthly_spend_standardize IS NOT NULL
+              THEN 1 END
     columns:
       - name: plan_ordinal
         description: ordinal of `plan` (order `["basic", "standard", "premium", "family"]`). An integer code for each category.
@@ -54,7 +70,23 @@ models:
       - not_null:
           name: churn_features__train_has_no_null_features
           arguments:
-            column_name: CASE WHEN plan_ordinal IS NOT NULL AND channel_email IS NOT NULL AND channel_partner IS NOT NULL AND channel_referral IS NOT NULL AND channel_search IS NOT NULL AND channel_social IS NOT NULL AND channel_null IS NOT NULL AND device_ios IS NOT NULL AND device_tv IS NOT NULL AND device_web IS NOT NULL AND city_count IS NOT NULL AND city_target IS NOT NULL AND area_target IS NOT NULL AND plan_channel_frequency IS NOT NULL AND monthly_spend_standardize IS NOT NULL THEN 1 END
+            column_name: |-
+              CASE WHEN plan_ordinal IS NOT NULL
+                AND channel_email IS NOT NULL
+                AND channel_partner IS NOT NULL
+                AND channel_referral IS NOT NULL
+                AND channel_search IS NOT NULL
+                AND channel_social IS NOT NULL
+                AND channel_null IS NOT NULL
+                AND device_ios IS NOT NULL
+                AND device_tv IS NOT NULL
+                AND device_web IS NOT NULL
+                AND city_count IS NOT NULL
+                AND city_target IS NOT NULL
+                AND area_target IS NOT NULL
+                AND plan_channel_frequency IS NOT NULL
+                AND monthly_spend_standardize IS NOT NULL
+              THEN 1 END
     columns:
       - name: plan_ordinal
         description: ordinal of `plan` (order `["basic", "standard", "premium", "family"]`). An integer code for each category.
@@ -235,7 +267,7 @@ models:
         description: The label's target_parent_weight, learned without fold 3.
       - name: target_parent_weight_fold_4_value
         description: The label's target_parent_weight, learned without fold 4.
-      - name: fit_4e405113d9e0
+      - name: fit_2e1a75896b1c
         description: Named for the fit, so that a model of a newer fit fails rather than read this one.
   - name: churn_features__area_mapping
     description: The values for the feature `area`, frozen in a fit.
@@ -260,7 +292,7 @@ models:
         description: The label's target, learned without fold 3.
       - name: target_fold_4_value
         description: The label's target, learned without fold 4.
-      - name: fit_4e405113d9e0
+      - name: fit_2e1a75896b1c
         description: Named for the fit, so that a model of a newer fit fails rather than read this one.
   - name: churn_features__plan_channel_mapping
     description: The values for the feature `plan_channel`, frozen in a fit.
@@ -277,7 +309,7 @@ models:
         description: The label's frequency.
       - name: count_value
         description: The label's count.
-      - name: fit_4e405113d9e0
+      - name: fit_2e1a75896b1c
         description: Named for the fit, so that a model of a newer fit fails rather than read this one.
 unit_tests:
   - name: churn_features_encodes_seen_null_and_unseen_labels
@@ -286,11 +318,32 @@ unit_tests:
       - input: ref('new_customers')
         format: sql
         rows: |-
-          SELECT CAST('basic' AS VARCHAR) AS "plan", CAST('search' AS VARCHAR) AS "channel", CAST('android' AS VARCHAR) AS "device", CAST('Boston' AS VARCHAR) AS "city", CAST('Northeast' AS VARCHAR) AS "region", CAST('02' AS VARCHAR) AS "postcode", CAST(1 AS DOUBLE) AS "monthly_spend"
+          SELECT
+            CAST('basic' AS VARCHAR) AS "plan",
+            CAST('search' AS VARCHAR) AS "channel",
+            CAST('android' AS VARCHAR) AS "device",
+            CAST('Boston' AS VARCHAR) AS "city",
+            CAST('Northeast' AS VARCHAR) AS "region",
+            CAST('02' AS VARCHAR) AS "postcode",
+            CAST(1 AS DOUBLE) AS "monthly_spend"
           UNION ALL
-          SELECT CAST(NULL AS VARCHAR) AS "plan", CAST(NULL AS VARCHAR) AS "channel", CAST(NULL AS VARCHAR) AS "device", CAST(NULL AS VARCHAR) AS "city", CAST(NULL AS VARCHAR) AS "region", CAST(NULL AS VARCHAR) AS "postcode", CAST(NULL AS DOUBLE) AS "monthly_spend"
+          SELECT
+            CAST(NULL AS VARCHAR) AS "plan",
+            CAST(NULL AS VARCHAR) AS "channel",
+            CAST(NULL AS VARCHAR) AS "device",
+            CAST(NULL AS VARCHAR) AS "city",
+            CAST(NULL AS VARCHAR) AS "region",
+            CAST(NULL AS VARCHAR) AS "postcode",
+            CAST(NULL AS DOUBLE) AS "monthly_spend"
           UNION ALL
-          SELECT CAST('~unseen' AS VARCHAR) AS "plan", CAST('~unseen' AS VARCHAR) AS "channel", CAST('~unseen' AS VARCHAR) AS "device", CAST('~unseen' AS VARCHAR) AS "city", CAST('~unseen' AS VARCHAR) AS "region", CAST('~unseen' AS VARCHAR) AS "postcode", CAST(-987654321 AS DOUBLE) AS "monthly_spend"
+          SELECT
+            CAST('~unseen' AS VARCHAR) AS "plan",
+            CAST('~unseen' AS VARCHAR) AS "channel",
+            CAST('~unseen' AS VARCHAR) AS "device",
+            CAST('~unseen' AS VARCHAR) AS "city",
+            CAST('~unseen' AS VARCHAR) AS "region",
+            CAST('~unseen' AS VARCHAR) AS "postcode",
+            CAST(-987654321 AS DOUBLE) AS "monthly_spend"
       - input: ref('churn_features__city_mapping')
         format: sql
         rows: |-
@@ -309,9 +362,9 @@ unit_tests:
             CAST(t.target_parent_weight_fold_2_value AS DOUBLE) AS target_parent_weight_fold_2_value,
             CAST(t.target_parent_weight_fold_3_value AS DOUBLE) AS target_parent_weight_fold_3_value,
             CAST(t.target_parent_weight_fold_4_value AS DOUBLE) AS target_parent_weight_fold_4_value,
-            1 AS fit_4e405113d9e0
+            1 AS fit_2e1a75896b1c
           FROM (VALUES
-            ('Boston', 364, 0.1900629507479e0, 0.02559275954578e0, 0.1895201357112e0, 0.1865971410332e0, 0.2068557125029e0, 0.1786470304035e0, 0.1839572321142e0, 0.03312608730369e0, 0.03245926871672e0, 0.03467334165291e0, 0.02880978016992e0, 0.0276546302536e0)
+            ('Boston', 364, 0.19006295074793766e0, 0.025592759545784438e0, 0.189520135711237e0, 0.18659714103320404e0, 0.2068557125029475e0, 0.1786470304035264e0, 0.18395723211418408e0, 0.03312608730368927e0, 0.03245926871671978e0, 0.03467334165291169e0, 0.028809780169920085e0, 0.02765463025359849e0)
           ) AS t(
             label,
             count_value,
@@ -339,9 +392,9 @@ unit_tests:
             CAST(t.target_fold_2_value AS DOUBLE) AS target_fold_2_value,
             CAST(t.target_fold_3_value AS DOUBLE) AS target_fold_3_value,
             CAST(t.target_fold_4_value AS DOUBLE) AS target_fold_4_value,
-            1 AS fit_4e405113d9e0
+            1 AS fit_2e1a75896b1c
           FROM (VALUES
-            ('02', 0.1929751965745e0, 0.1953613435579e0, 0.1962876588792e0, 0.2073760638316e0, 0.1840105600741e0, 0.1883920806592e0)
+            ('02', 0.19297519657452758e0, 0.19536134355789075e0, 0.19628765887924013e0, 0.2073760638315722e0, 0.18401056007412586e0, 0.18839208065916774e0)
           ) AS t(
             label,
             target_value,
@@ -359,7 +412,7 @@ unit_tests:
             t.label_2,
             CAST(t.frequency_value AS DOUBLE) AS frequency_value,
             CAST(t.count_value AS BIGINT) AS count_value,
-            1 AS fit_4e405113d9e0
+            1 AS fit_2e1a75896b1c
           FROM (VALUES
             ('basic', 'search', 0.1495e0, 299),
             ('basic', CAST(NULL AS VARCHAR), 0.041e0, 82)
@@ -378,9 +431,9 @@ unit_tests:
           device_web: 0
           city_count: 0
           city_target: "0.252"
-          area_target: "0.3111960395718"
+          area_target: "0.31119603957175085"
           plan_channel_frequency: "0.0"
-          monthly_spend_standardize: "-60300546.513112046"
+          monthly_spend_standardize: "-60300546.5131121"
         - plan_ordinal: -1
           channel_email: 0
           channel_partner: 0
@@ -393,7 +446,7 @@ unit_tests:
           device_web: 0
           city_count: 0
           city_target: "0.252"
-          area_target: "0.3111960395718"
+          area_target: "0.31119603957175085"
           plan_channel_frequency: "0.0"
           monthly_spend_standardize: "0.0"
         - plan_ordinal: 0
@@ -407,7 +460,7 @@ unit_tests:
           device_tv: 0
           device_web: 0
           city_count: 364
-          city_target: "0.19526381695460784"
-          area_target: "0.1929751965745"
+          city_target: "0.19526381695464726"
+          area_target: "0.19297519657452758"
           plan_channel_frequency: "0.1495"
-          monthly_spend_standardize: "-1.4562374117040078"
+          monthly_spend_standardize: "-1.4562374117040098"

@@ -5,7 +5,7 @@ SELECT
   t.label_2,
   CAST(t.frequency_value AS DOUBLE) AS frequency_value,
   CAST(t.count_value AS BIGINT) AS count_value,
-  1 AS fit_4e405113d9e0
+  1 AS fit_2e1a75896b1c
 FROM (VALUES
   ('basic', 'email', 0.051e0, 102),
   ('basic', 'partner', 0.019e0, 38),

@@ -15,25 +15,54 @@ WITH source AS (
 ),
 
 city_mapping AS (
-  SELECT * FROM {{ ref('churn_features__city_mapping') }} WHERE fit_4e405113d9e0 IS NOT NULL
+  SELECT * FROM {{ ref('churn_features__city_mapping') }} WHERE fit_2e1a75896b1c IS NOT NULL
+),
+
+city_parent_fold_mapping AS (
+  SELECT
+    t.label,
+    CAST(t.fold AS BIGINT) AS fold,
+    CAST(t.target_value AS DOUBLE) AS target_value
+  FROM (VALUES
+    ('Midwest', 0, 0.31604262991607157e0),
+    ('Midwest', 1, 0.3054265031407058e0),
+    ('Midwest', 2, 0.3430833482762608e0),
+    ('Midwest', 3, 0.3428605915301028e0),
+    ('Midwest', 4, 0.3538603421065262e0),
+    ('Northeast', 0, 0.20412346727332714e0),
+    ('Northeast', 1, 0.20494055518051862e0),
+    ('Northeast', 2, 0.21402073463815222e0),
+    ('Northeast', 3, 0.20370821619258445e0),
+    ('Northeast', 4, 0.1948711715229097e0),
+    ('South', 0, 0.27350923005207456e0),
+    ('South', 1, 0.2690813950301424e0),
+    ('South', 2, 0.2542048062813595e0),
+    ('South', 3, 0.2818212807658692e0),
+    ('South', 4, 0.24931843468159087e0),
+    ('West', 0, 0.22108609405755897e0),
+    ('West', 1, 0.22393812410072167e0),
+    ('West', 2, 0.20513843819056649e0),
+    ('West', 3, 0.19938816873113008e0),
+    ('West', 4, 0.20395048232115476e0)
+  ) AS t(label, fold, target_value)
 ),
 
 area_mapping AS (
-  SELECT * FROM {{ ref('churn_features__area_mapping') }} WHERE fit_4e405113d9e0 IS NOT NULL
+  SELECT * FROM {{ ref('churn_features__area_mapping') }} WHERE fit_2e1a75896b1c IS NOT NULL
 ),
 
 plan_channel_mapping AS (
-  SELECT * FROM {{ ref('churn_features__plan_channel_mapping') }} WHERE fit_4e405113d9e0 IS NOT NULL
+  SELECT * FROM {{ ref('churn_features__plan_channel_mapping') }} WHERE fit_2e1a75896b1c IS NOT NULL
 ),
 
-keyed AS (
+with_key_hash AS (
   SELECT
     source.*,
     COALESCE(ABS(CAST(source."customer_id" % 2147483647 AS BIGINT)), 0) AS row__key_hash
   FROM source
 ),
 
-labelled AS (
+with_inputs AS (
   SELECT
     source.*,
     CAST(source."plan" AS VARCHAR) COLLATE "C" AS plan__label,
@@ -46,13 +75,11 @@ labelled AS (
     ) % 5 AS row__fold,
     CAST(source."region" AS VARCHAR) COLLATE "C" AS city_parent__label,
     SUBSTR(CAST(source."postcode" AS VARCHAR) COLLATE "C", 1, 2) AS area__label,
-    CAST(source."plan" AS VARCHAR) COLLATE "C" AS plan_channel__label_1,
-    CAST(source."channel" AS VARCHAR) COLLATE "C" AS plan_channel__label_2,
     CASE
       WHEN NOT ISNAN(NEXTAFTER(CAST(source."monthly_spend" AS DOUBLE), 0))
         THEN CAST(source."monthly_spend" AS DOUBLE)
     END AS monthly_spend__x
-  FROM keyed AS source
+  FROM with_key_hash AS source
 )
 
 SELECT
@@ -72,8 +99,6 @@ SELECT
     row__fold,
     city_parent__label,
     area__label,
-    plan_channel__label_1,
-    plan_channel__label_2,
     monthly_spend__x
   ),
   CAST(
@@ -103,13 +128,7 @@ SELECT
       WHEN 3 THEN city_mapping.target_own_share_fold_3_value
       WHEN 4 THEN city_mapping.target_own_share_fold_4_value
     END,
-    CASE source.row__fold
-      WHEN 0 THEN 0.0e0
-      WHEN 1 THEN 0.0e0
-      WHEN 2 THEN 0.0e0
-      WHEN 3 THEN 0.0e0
-      WHEN 4 THEN 0.0e0
-    END
+    0.0e0
   ) + COALESCE(
     CASE source.row__fold
       WHEN 0 THEN city_mapping.target_parent_weight_fold_0_value
@@ -118,55 +137,17 @@ SELECT
       WHEN 3 THEN city_mapping.target_parent_weight_fold_3_value
       WHEN 4 THEN city_mapping.target_parent_weight_fold_4_value
     END,
+    1.0e0
+  ) * COALESCE(
+    city_parent_fold_mapping.target_value,
     CASE source.row__fold
-      WHEN 0 THEN 1.0e0
-      WHEN 1 THEN 1.0e0
-      WHEN 2 THEN 1.0e0
-      WHEN 3 THEN 1.0e0
-      WHEN 4 THEN 1.0e0
+      WHEN 0 THEN 0.25203252032520324e0
+      WHEN 1 THEN 0.24890282131661443e0
+      WHEN 2 THEN 0.25392834695160277e0
+      WHEN 3 THEN 0.255625e0
+      WHEN 4 THEN 0.24953560371517028e0
     END
-  ) * CASE source.row__fold
-    WHEN 0
-      THEN CASE
-        WHEN source.city_parent__label = 'Midwest' THEN 0.3160426299161e0
-        WHEN source.city_parent__label = 'Northeast' THEN 0.2041234672733e0
-        WHEN source.city_parent__label = 'South' THEN 0.2735092300521e0
-        WHEN source.city_parent__label = 'West' THEN 0.2210860940576e0
-        ELSE 0.2520325203252e0
-      END
-    WHEN 1
-      THEN CASE
-        WHEN source.city_parent__label = 'Midwest' THEN 0.3054265031407e0
-        WHEN source.city_parent__label = 'Northeast' THEN 0.2049405551805e0
-        WHEN source.city_parent__label = 'South' THEN 0.2690813950301e0
-        WHEN source.city_parent__label = 'West' THEN 0.2239381241007e0
-        ELSE 0.2489028213166e0
-      END
-    WHEN 2
-      THEN CASE
-        WHEN source.city_parent__label = 'Midwest' THEN 0.3430833482763e0
-        WHEN source.city_parent__label = 'Northeast' THEN 0.2140207346382e0
-        WHEN source.city_parent__label = 'South' THEN 0.2542048062814e0
-        WHEN source.city_parent__label = 'West' THEN 0.2051384381906e0
-        ELSE 0.2539283469516e0
-      END
-    WHEN 3
-      THEN CASE
-        WHEN source.city_parent__label = 'Midwest' THEN 0.3428605915301e0
-        WHEN source.city_parent__label = 'Northeast' THEN 0.2037082161926e0
-        WHEN source.city_parent__label = 'South' THEN 0.2818212807659e0
-        WHEN source.city_parent__label = 'West' THEN 0.1993881687311e0
-        ELSE 0.255625e0
-      END
-    WHEN 4
-      THEN CASE
-        WHEN source.city_parent__label = 'Midwest' THEN 0.3538603421065e0
-        WHEN source.city_parent__label = 'Northeast' THEN 0.1948711715229e0
-        WHEN source.city_parent__label = 'South' THEN 0.2493184346816e0
-        WHEN source.city_parent__label = 'West' THEN 0.2039504823212e0
-        ELSE 0.2495356037152e0
-      END
-  END AS city_target,
+  ) AS city_target,
   COALESCE(
     CASE source.row__fold
       WHEN 0 THEN area_mapping.target_fold_0_value
@@ -176,21 +157,24 @@ SELECT
       WHEN 4 THEN area_mapping.target_fold_4_value
     END,
     CASE source.row__fold
-      WHEN 0 THEN 0.2905237361526e0
-      WHEN 1 THEN 0.3075446793603e0
-      WHEN 2 THEN 0.2614514477558e0
-      WHEN 3 THEN 0.3338237496713e0
-      WHEN 4 THEN 0.3448304612554e0
+      WHEN 0 THEN 0.2905237361525619e0
+      WHEN 1 THEN 0.3075446793602563e0
+      WHEN 2 THEN 0.2614514477558375e0
+      WHEN 3 THEN 0.3338237496712668e0
+      WHEN 4 THEN 0.34483046125540445e0
     END
   ) AS area_target,
   COALESCE(plan_channel_mapping.frequency_value, 0.0e0) AS plan_channel_frequency,
   COALESCE(
-    (source.monthly_spend__x - 24.85151199165796e0) / 16.378862265149646e0,
+    (source.monthly_spend__x - 24.851511991657976e0) / 16.378862265149632e0,
     0
   ) AS monthly_spend_standardize
-FROM labelled AS source
+FROM with_inputs AS source
 LEFT JOIN city_mapping ON source.city__label = city_mapping.label
+LEFT JOIN city_parent_fold_mapping
+  ON source.city_parent__label = city_parent_fold_mapping.label
+    AND source.row__fold = city_parent_fold_mapping.fold
 LEFT JOIN area_mapping ON source.area__label = area_mapping.label
 LEFT JOIN plan_channel_mapping
-  ON source.plan_channel__label_1 = plan_channel_mapping.label_1
-    AND source.plan_channel__label_2 IS NOT DISTINCT FROM plan_channel_mapping.label_2
+  ON source.plan__label = plan_channel_mapping.label_1
+    AND source.channel__label IS NOT DISTINCT FROM plan_channel_mapping.label_2

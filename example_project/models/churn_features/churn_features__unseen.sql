@@ -5,27 +5,25 @@ WITH source AS (
 ),
 
 city_mapping AS (
-  SELECT * FROM {{ ref('churn_features__city_mapping') }} WHERE fit_4e405113d9e0 IS NOT NULL
+  SELECT * FROM {{ ref('churn_features__city_mapping') }} WHERE fit_2e1a75896b1c IS NOT NULL
 ),
 
 area_mapping AS (
-  SELECT * FROM {{ ref('churn_features__area_mapping') }} WHERE fit_4e405113d9e0 IS NOT NULL
+  SELECT * FROM {{ ref('churn_features__area_mapping') }} WHERE fit_2e1a75896b1c IS NOT NULL
 ),
 
 plan_channel_mapping AS (
-  SELECT * FROM {{ ref('churn_features__plan_channel_mapping') }} WHERE fit_4e405113d9e0 IS NOT NULL
+  SELECT * FROM {{ ref('churn_features__plan_channel_mapping') }} WHERE fit_2e1a75896b1c IS NOT NULL
 ),
 
-labelled AS (
+with_inputs AS (
   SELECT
     source.*,
     CAST(source."plan" AS VARCHAR) COLLATE "C" AS plan__label,
     CAST(source."channel" AS VARCHAR) COLLATE "C" AS channel__label,
     CAST(source."device" AS VARCHAR) COLLATE "C" AS device__label,
     CAST(source."city" AS VARCHAR) COLLATE "C" AS city__label,
-    SUBSTR(CAST(source."postcode" AS VARCHAR) COLLATE "C", 1, 2) AS area__label,
-    CAST(source."plan" AS VARCHAR) COLLATE "C" AS plan_channel__label_1,
-    CAST(source."channel" AS VARCHAR) COLLATE "C" AS plan_channel__label_2
+    SUBSTR(CAST(source."postcode" AS VARCHAR) COLLATE "C", 1, 2) AS area__label
   FROM source
 )
 
@@ -62,9 +60,9 @@ SELECT
   AVG(
     CAST(CASE WHEN plan_channel_mapping.count_value IS NOT NULL THEN 0 ELSE 1 END AS DOUBLE)
   ) AS unseen_plan_channel
-FROM labelled AS source
+FROM with_inputs AS source
 LEFT JOIN city_mapping ON source.city__label = city_mapping.label
 LEFT JOIN area_mapping ON source.area__label = area_mapping.label
 LEFT JOIN plan_channel_mapping
-  ON source.plan_channel__label_1 = plan_channel_mapping.label_1
-    AND source.plan_channel__label_2 IS NOT DISTINCT FROM plan_channel_mapping.label_2
+  ON source.plan__label = plan_channel_mapping.label_1
+    AND source.channel__label IS NOT DISTINCT FROM plan_channel_mapping.label_2
