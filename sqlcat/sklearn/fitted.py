@@ -64,8 +64,9 @@ def from_sklearn(
         options: A spec's top-level options, such as `key` and `keep`.
 
     Example:
-        >>> fit = from_sklearn(OneHotEncoder().fit(rows[["plan"]]), keep=["customer_id"])
-        >>> fit.sql("analytics.customers", dialect="postgres")
+        >>> rows = pd.DataFrame({"plan": ["free", "pro", "free"]})
+        >>> from_sklearn(OneHotEncoder().fit(rows)).columns
+        ['plan_free', 'plan_pro']
     """
     kind = type(encoder).__name__
     if not isinstance(encoder, OneHotEncoder | OrdinalEncoder | TargetEncoder):

@@ -49,6 +49,7 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         positive_: The label of y that counts as 1, or None if y is read as numbers or as classes.
 
     Example:
+        >>> rows = pd.DataFrame({"city": ["ely", "rye"] * 5, "risk": ["bad", "good"] * 5})
         >>> encoder = SqlcatEncoder(["count", "target"])
         >>> inputs = encoder.fit_transform(rows[["city"]], rows["risk"])
         >>> encoder.positive_

@@ -41,7 +41,10 @@ def check(
         max_psi: The highest population stability index that passes.
 
     Example:
-        >>> result = sqlcat.check(fit, "new_customers.csv", max_unseen=0.1)
+        >>> import pandas as pd, sqlcat
+        >>> old = pd.DataFrame({"city": ["ely"] * 4})
+        >>> fit = sqlcat.Spec(features={"city": "count"}).fit(old)
+        >>> result = check(fit, pd.DataFrame({"city": ["ely"] * 4 + ["rye"]}), max_unseen=0.1)
         >>> result.ok, result["city"].problems
         (False, ('unseen',))
     """

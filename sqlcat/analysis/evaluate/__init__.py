@@ -46,8 +46,12 @@ def evaluate(
         sample: About how many rows to fetch at most, as the models run in this process.
 
     Example:
-        >>> found = sqlcat.evaluate(None, "customers.csv", target="churned", column="city")
-        >>> found.score("target", "linear", "roc_auc").test
+        >>> import pandas as pd, sqlcat
+        >>> rows = pd.DataFrame({"city": ["ely", "rye"] * 20, "churned": [0, 1] * 20})
+        >>> spec = sqlcat.Spec(target="churned", features={"city": "one_hot"})
+        >>> found = evaluate({"flags": spec}, rows, models="linear")
+        >>> found.score("flags", "linear", "roc_auc").test
+        1.0
     """
     if not find_spec("sklearn"):
         raise SqlcatError("evaluate needs scikit-learn: pip install 'sqlcat[sklearn]'")

@@ -80,8 +80,9 @@ def profile(
         top: How many of each column's most frequent labels to report.
 
     Example:
-        >>> found = sqlcat.profile("customers.csv", target="churned")
-        >>> found["city"].kind
+        >>> import pandas as pd
+        >>> rows = pd.DataFrame({"city": ["ely", "rye", "ayr"] * 10, "churned": [0, 1, 1] * 10})
+        >>> profile(rows, target="churned")["city"].kind
         'nominal'
     """
     if not isinstance(top, int) or not 1 <= top <= MOST_TOP:

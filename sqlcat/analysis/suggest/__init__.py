@@ -58,8 +58,10 @@ def suggest(
         sample: About how many rows to try prefixes and crosses on.
 
     Example:
-        >>> spec = sqlcat.suggest("customers.csv", target="churned")
-        >>> spec.save("spec.yml")
+        >>> import pandas as pd
+        >>> rows = pd.DataFrame({"city": ["ely", "rye", "ayr"] * 10, "churned": [0, 1] * 15})
+        >>> list(suggest(rows, target="churned").features)
+        ['city']
     """
     if model not in MOST_FLAGS:
         raise SqlcatError(f"there is no model {quoted(model)}. {nearest(model, MOST_FLAGS)}")

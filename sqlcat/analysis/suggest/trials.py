@@ -69,7 +69,7 @@ class Trials:
 
     def __init__(self, source: Source, options: Options, counts: bool) -> None:
         self._counts = counts
-        plan = make_plan(options)
+        plan = replace(make_plan(options), fold=None)  # the trial rows get folds of their own
         source = with_expression_types(Learned(plan), source)
         data = check_training_data(plan, source, summed=False)
         reader = Reader(data.learned, source.relation)
