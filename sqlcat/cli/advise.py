@@ -52,7 +52,7 @@ def init(
 ) -> None:
     """Suggest a spec for SOURCE, with the reason for each choice."""
     from sqlcat.analysis.suggest import suggest
-    from sqlcat.io.disk import as_path
+    from sqlcat.io.disk import as_path, write_text
     from sqlcat.io.paths import spare_inputs
 
     def spare() -> None:
@@ -68,7 +68,10 @@ def init(
         click.echo(spec.to_yaml(), nl=False)
         return
     spare()  # the search may have taken a while
-    spec.save(output)
+    if force and os.path.isfile(as_path(output)):  # noqa: PTH113
+        write_text(output, spec.to_yaml())  # `save` would replace only a spec
+    else:
+        spec.save(output)
     note(f"Wrote {output}: {len(spec.features):,} features, {spec.advice.width:,} model inputs.")
 
 

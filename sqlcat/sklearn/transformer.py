@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from sqlcat.errors import SpecError, listing
 from sqlcat.fit.api import Fit, Spec, fit_on
+from sqlcat.fit.learn import learn
 from sqlcat.fit.run import Run
-from sqlcat.fit.training_data import with_expression_types
+from sqlcat.fit.training_data import check_training_data, with_expression_types
 from sqlcat.io import frames
 from sqlcat.io.sources import open_source
 from sqlcat.model import one_of
@@ -83,8 +84,11 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         with open_source(rows, wanted=spec.columns_read()) as source:
             self._hold(fit_on(spec.plan(), source), rows)
             # These are the training rows, so the fit need not recognise them.
-            source = with_expression_types(self.fit_.learned, source)
-            return self._output(Run(self.fit_.learned, source, training=True).frame(), X)
+            learned = self.fit_.learned
+            source = with_expression_types(learned, source)
+            if learned.plan.fold and not learned.folds:  # a fit keeps no folds by position
+                learned = learn(check_training_data(spec.plan(), source), source, by_fold=True)
+            return self._output(Run(learned, source, training=True).frame(), X)
 
     def transform(self, X: Any) -> Any:
         """Encode X by the full mapping, whichever rows it holds."""

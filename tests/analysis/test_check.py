@@ -134,3 +134,16 @@ def test_text_among_numbers_is_refused_as_it_is_in_scoring():
     fit = sqlcat.Spec(features={"x": "standardize"}).fit(pd.DataFrame({"x": [1.0, 2.0]}))
     with pytest.raises(sqlcat.SqlcatError, match="needs numbers"):
         sqlcat.check(fit, pd.DataFrame({"x": ["abc"]}))
+
+
+def test_a_fraction_among_whole_labels_is_named():
+    fit = sqlcat.Spec(features={"n": "count"}).fit(pd.DataFrame({"n": [1.0, 2.0]}))
+    found = sqlcat.check(fit, pd.DataFrame({"n": [1.0, 2.0, 2.5]}))["n"]
+    assert (found.unseen_rows, found.unseen_examples, found.vanished_labels) == (1, ("2.5",), 0)
+
+
+def test_a_label_whose_weights_are_all_null_counts_for_nothing():
+    rows = pd.DataFrame({"c": ["a", "b"], "w": [0.5, 1.5]})
+    fit = sqlcat.Spec(weight="w", features={"c": "count"}).fit(rows)
+    found = sqlcat.check(fit, pd.DataFrame({"c": list("abcd"), "w": [0.5, 1.5, None, 0.25]}))["c"]
+    assert found.unseen_rows == 0.25

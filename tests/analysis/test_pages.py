@@ -66,3 +66,13 @@ def test_notebook_views_keep_labels_as_text(page):
     for view in views:
         page.set_content(view._repr_html_())
         assert_only_text(page, SCRIPT)
+
+
+def test_a_report_replaces_only_a_report(tmp_path):
+    found, path = sqlcat.profile("SELECT 'ely' AS city"), tmp_path / "report.html"
+    found.save_html(path)
+    found.save_html(path)
+    path.write_text("my notes")
+    with pytest.raises(sqlcat.SqlcatError, match="is not a report"):
+        found.save_html(path)
+    assert path.read_text() == "my notes"
