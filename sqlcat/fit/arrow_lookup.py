@@ -28,7 +28,8 @@ def look_up(learned: Learned, source: Source, training: bool) -> dict[str, pa.Ar
     outputs: dict[str, list[Output]] = {}
     for output in learned.plan.outputs:
         outputs.setdefault(output.feature, []).append(output)
-    frame, columns = _Frame(learned, source, training), {}
+    frame = _Frame(learned, source, training)
+    columns: dict[str, pa.Array] = {}
     for name, own in outputs.items():
         columns |= frame.columns(learned.plan.features[name], own)
     return columns

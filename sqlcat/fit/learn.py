@@ -12,7 +12,7 @@ from sqlcat.errors import SqlcatError, listing
 from sqlcat.fit.arrays import to_numpy
 from sqlcat.fit.sums import Sums, sum_by_label
 from sqlcat.fit.tables import tables_from_sums
-from sqlcat.fit.training_data import TrainingData, check_training_data
+from sqlcat.fit.training_data import TrainingData, check_labels_span_folds, check_training_data
 from sqlcat.io.sources import Source
 from sqlcat.plan import Learned, MappingKey, MappingPlan, Plan
 from sqlcat.sql.reader import Reader
@@ -43,6 +43,7 @@ def learn_columns(plan: Plan, source: Source | None) -> Learned:
             raise SqlcatError(f"the labels of {role} decide which columns there are. {remedy}")
         if plan.targets and plan.spec.target and plan.spec.target.classes == "all":
             raise SqlcatError(f"the target's classes decide which columns there are. {remedy}")
+        check_labels_span_folds(plan)
         return Learned(plan)
     with source.engine.snapshot():
         data = check_training_data(plan, source, summed=False)
@@ -68,7 +69,8 @@ def _learn(
     mappings = [mapping for mapping in mappings if mapping.values]
     folds = data.folds if by_fold else ()
     summed = sum_by_label(reader, source, mappings, data.measured, bool(folds), not earlier)
-    tables = tables_from_sums(_with_even_folds(data, summed), folds, earlier and earlier.tables)
+    before = earlier.tables if earlier else None
+    tables = tables_from_sums(_with_even_folds(data, summed), folds, before)
     return replace(learned, tables={m.name: tables[m.name] for m in mappings}, folds=folds)
 
 

@@ -24,7 +24,7 @@ _TARGETS_A_LABEL = 10  # that a quantile's sums may have on average, at the most
 
 @dataclass(frozen=True)
 class Sums:
-    """A row for each of a mapping's labels, and for each fold or target if it is summed by those."""
+    """A row for each of a mapping's labels, and for each fold or target that it is split by."""
 
     keys: dict[str, pa.Array]
     sums: dict[str, Array]

@@ -70,7 +70,8 @@ def measure(
     """Count the rows, and find the range of their time and of each number that is to be summed."""
     plan, asked = reader.plan, dict(also or {})
     numbers: dict[Any, Input] = {"weight": plan.weight} if plan.weight else {}
-    numbers |= {"y": target for target in list(plan.targets.values())[:1]}
+    if plan.targets:  # the classes of one target are NULL in the same rows
+        numbers["y"] = next(iter(plan.targets.values()))
     numbers |= {m.key.number: m.key.number for m in mappings if m.key.number and len(m.sums) > 1}
     for name, wanted in numbers.items():
         node = reader.target(wanted) if isinstance(wanted, TargetInput) else reader.number(wanted)
@@ -96,7 +97,8 @@ def measure(
 def _ask(
     reader: Reader, source: Source, asked: Mapping[Hashable, tuple[Node, Sequence[str]]]
 ) -> tuple[int, dict[Hashable, dict[str, Any]]]:
-    rows, found, names = source.relation.rows, {}, list(asked)
+    rows, names = source.relation.rows, list(asked)
+    found: dict[Hashable, dict[str, Any]] = {}
     if not names and rows is not None and not reader.plan.filters_rows:
         return rows, {}
     for start in range(0, len(names) or 1, _COLUMNS_AT_ONCE):
@@ -109,7 +111,7 @@ def _ask(
 
 
 def check_training_data(plan: Plan, source: Source, summed: bool = True) -> TrainingData:
-    """Look at a source whose expression types are known. Its numbers may be about to be `summed`."""
+    """Look at a source whose expression types are known. `summed` measures its numbers too."""
     relation, spec = source.relation, plan.spec
     assert relation.columns is not None
     read = {name.casefold() for x in plan.inputs if x.sql for name in x.reads(spec.dialect)}
@@ -124,7 +126,7 @@ def check_training_data(plan: Plan, source: Source, summed: bool = True) -> Trai
     if plan.targets and (classes := _classes(source, Reader(learned, relation))):
         learned = replace(learned, plan=make_plan(spec, classes))
     reader = Reader(learned, relation)
-    _check_labels_span_folds(plan)
+    check_labels_span_folds(plan)
     asked = _label_questions(reader)
     if plan.fold and plan.fold.count:
         asked |= {("key", i): (key.node, ["varies"]) for i, key in enumerate(reader.keys())}
@@ -198,7 +200,7 @@ def _classes(source: Source, reader: Reader) -> list[Any]:
     return []
 
 
-def _check_labels_span_folds(plan: Plan) -> None:
+def check_labels_span_folds(plan: Plan) -> None:
     """A label that decides its rows' fold has no rows in the other folds to learn from."""
     if plan.fold is None:
         return

@@ -117,7 +117,7 @@ def _columns(
             shared.past_only,
             feature.mapping,
             vocabularies.get(feature.mapping) if vocabularies else None,
-            companion and context(companion, companion.encoders[0]),
+            context(companion, companion.encoders[0]) if companion else None,
         )
 
     width = 0

@@ -42,7 +42,7 @@ class Plan:
     @cached_property
     def inputs(self) -> list[Input]:
         keys = [mapping.key for mapping in self.mappings.values()]
-        inputs = [one for key in keys for one in (*key.labels, key.number)]
+        inputs: list[Input | None] = [one for key in keys for one in (*key.labels, key.number)]
         inputs += [*self.targets.values(), self.weight, self.fold, self.time, self.where]
         return list(dict.fromkeys(one for one in inputs if one is not None))
 
@@ -110,7 +110,8 @@ def make_plan(spec: Options, classes: Sequence[str | int] = ()) -> Plan:
     target = TargetInfo(weighted=bool(spec.weight), classes=tuple(classes), binary=binary)
     targets = {}
     if column and spec.supervised:
-        for name, label in zip(target.target_names, classes or [column.positive], strict=True):
+        labels: Sequence[str | int | None] = classes if classes else [column.positive]
+        for name, label in zip(target.target_names, labels, strict=True):
             targets[name] = TargetInput(column.column, role="the target", stem=name, positive=label)
     features, mappings = plan_features(spec, target)
     time = spec.time

@@ -213,7 +213,7 @@ class Options(Model):
         target = self.target.column.casefold() if self.target else None
         for member in self.with_companions():
             with _at("features", member.owner):
-                if target in map(str.casefold, member.reads(self.dialect)):
+                if any(name.casefold() == target for name in member.reads(self.dialect)):
                     raise SpecError("a feature cannot read the target: that gives the answer away.")
         for option, name in [*self.training_columns.items(), *(("key", k) for k in self.key)]:
             if option != "target" and name.casefold() == target:

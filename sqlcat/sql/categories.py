@@ -168,7 +168,7 @@ def with_previous(counts: CategorySums, seed: Node, orders: Sequence[Order]) -> 
     marks = (KEPT_BEFORE, *map(previous, orders))
     marked = replace(counts, minima=(*counts.minima, *marks))
     fresh = passed(counts.columns) | {mark: cast(exp.Null(), "integer") for mark in marks}
-    earlier = _padded(marked, passed(["kind", *counts.labels, *marks]))
+    earlier = _padded(marked, passed([*counts.category, *marks]))
     query = union_all([select(fresh, counts.name), select(earlier, subquery(seed, "earlier"))])
     return marked.then("and_previous", query)
 

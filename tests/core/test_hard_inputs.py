@@ -179,9 +179,9 @@ def test_a_constant_column_is_only_centred():
         ("absent_table", "absent_table"),
         ("select 'a' as x, null::int as outcome", r"(?is)outcome.*null|null.*outcome"),
         ("select 'a' as x, unnest(['p', 'q', 'r']) as outcome", r"(?s)outcome.*(positive|classes)"),
-        ("select 0.5::double as x, 1 as outcome", r"(?i)round|bin"),
+        ("select timestamp '2024-01-01 09:30' as x, 1 as outcome", "times of day"),
     ],
-    ids=["no_rows", "absent_table", "null_target", "three_labels", "fractions"],
+    ids=["no_rows", "absent_table", "null_target", "three_labels", "timestamps"],
 )
 def test_an_error_names_its_cause(duck, query, cause):
     spec = sqlcat.Spec.from_dict({"target": "outcome", "features": {"x": "target"}})

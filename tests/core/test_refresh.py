@@ -42,6 +42,12 @@ def test_the_dropped_label_stays_dropped():
     assert score(after, {"x": ["b", "a"]}).sum(axis=1).tolist() == [0, 1]
 
 
+def test_features_that_share_a_query_each_keep_their_own_codes():
+    old, new = (frame.assign(z=frame.x[::-1].str.upper().tolist()) for frame in (OLD, NEW))
+    before = fit({"x": "ordinal", "z": "ordinal"}, old)
+    assert score(before.refresh(new), old).equals(score(before, old))
+
+
 def test_statistics_are_relearned():
     features = {"x": ["ordinal", "count", {"target": {"smooth": 1}}]}
     labels = {"x": [*"abdefz", None]}

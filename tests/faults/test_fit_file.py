@@ -19,7 +19,7 @@ def from_pairs(mapping):
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.fit.json")), ids=lambda path: path.name)
-def test_format_version_1_opens_whole(path):
+def test_format_version_1_opens_whole(path, tmp_path):
     """These files and their inputs are never regenerated: every later release must read them."""
     fit, stored = Fit.load(path), json.loads(path.read_text(), object_hook=from_pairs)
     assert stored["format_version"] == 1
@@ -28,10 +28,12 @@ def test_format_version_1_opens_whole(path):
         pd.read_parquet(STORED / f"{name}.parquet", dtype_backend="pyarrow")
         for name in ("train", "score")
     )
-    for data, training in ((score, False), (train, True)):
-        assert_matches(
-            fit.transform(data, training=training), stored["spec"], train, data, training
-        )
+    fit.save(tmp_path / "again.json")
+    for twin in (fit, Fit.load(tmp_path / "again.json")):
+        for data, training in ((score, False), (train, True)):
+            for asked in (training, None):
+                encoded = twin.transform(data, training=asked)
+                assert_matches(encoded, stored["spec"], train, data, training)
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +50,8 @@ def text(tmp_path_factory):
         (lambda text: text[: len(text) // 2], "not a whole fit file"),
         (lambda text: "[]", "not a fit file"),
         (
-            lambda text: text.replace('"format_version": 1', '"format_version": 2'),
-            "version 2.*Upgrade",
+            lambda text: text.replace('"format_version": 2', '"format_version": 3'),
+            "version 3.*Upgrade",
         ),
         (lambda text: text.replace('"blue"', '"red"'), "a label twice"),
         (lambda text: text.replace('"blue", ', '"blue", "1); DROP TABLE t", '), "wrong length"),
@@ -58,6 +60,7 @@ def text(tmp_path_factory):
         (lambda text: text.replace('["unseen"', '["label"'), "rare or unseen"),
         (lambda text: "\n".join(line for line in text.split("\n") if '"gold"' not in line), "gaps"),
         (lambda text: text.replace('"one_hot"', '"ordinal"'), "wrong columns"),
+        (lambda text: text.replace('"marks": "', '"marks": "AAAA'), "fingerprint"),
     ],
 )
 def test_a_damaged_file_is_refused_by_name(tmp_path, text, damage, cause):
@@ -70,8 +73,6 @@ def test_a_damaged_file_is_refused_by_name(tmp_path, text, damage, cause):
 @pytest.mark.parametrize("case", ["numeric_target", "weights_and_where", "options"])
 def test_a_refit_of_shuffled_rows_is_the_same_file(tmp_path, case):
     spec = sqlcat.Spec.from_dict(CASES[case])
-    features = {name: f for name, f in spec.features.items() if not f.numeric}
-    spec = spec.model_copy(update={"features": features})
     spec.fit(TRAIN).save(tmp_path / "a.json")
     spec.fit(TRAIN.take(list(range(59, -1, -1)))).save(tmp_path / "b.json")
     Fit.load(tmp_path / "a.json").save(tmp_path / "c.json")
@@ -97,7 +98,7 @@ def test_a_fit_knows_its_training_file_after_the_project_moves(tmp_path):
     assert not fit.transform(train).equals(fit.transform(train, training=False))
 
     train.write_text(train.read_text() + "red,1\n")
-    with pytest.raises(SqlcatError, match="has changed since the fit"):
+    with pytest.raises(SqlcatError, match=r"training=False"):
         fit.transform(train)
     SCORE.select(["id", "colour"]).to_pandas().to_csv(train, index=False)
     pd.testing.assert_frame_equal(fit.transform(train), fit.transform(train, training=False))

@@ -123,7 +123,9 @@ def look_for(stored: Sequence[Mark], sample: Sequence[Mark]) -> Found:
     all_training = same_rows == len(sample) and equal >= len(sample) - slips
     excess = equal - trials * chance
     beyond_chance = excess > _SIGMAS * math.sqrt(trials * chance * (1 - chance)) + 2
-    overlap = excess / (1 - chance) if beyond_chance else 0
+    # Two halves of a sorted table, each numbered from 0, match more often than chance, not always.
+    keys_hold = same_rows >= 0.8 * len(keys & {mark.key for mark in sample})
+    overlap = excess / (1 - chance) if beyond_chance and keys_hold else 0
     return Found(len(sample), same_rows, all_training and (surprising or whole_set), overlap)
 
 

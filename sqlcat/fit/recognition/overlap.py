@@ -39,6 +39,9 @@ class Overlap:
     certain: bool = True  # equal counts of a few labels may be a coincidence
 
 
+NONE = Overlap("none")
+
+
 class Tally:
     """The counts and targets of some rows, beside the rows of the fit's most telling mapping."""
 
@@ -47,7 +50,7 @@ class Tally:
         self.mapping = max(
             plan.training_mappings, key=lambda m: _evidence(m, learned.tables[m.name])
         )
-        self._table, self._rows = learned.tables[self.mapping.name], learned.rows
+        self._table = learned.tables[self.mapping.name]
         self._folds = learned.folds if plan.fold else ()
         self._value = _target_value(self.mapping)
         self._has_weights = bool(plan.weight) == bool(plan.spec.weight)
@@ -66,46 +69,60 @@ class Tally:
         own = table.rows.slice(0, table.size)
         self._now = own.take(pc.sort_indices(own["position_sorted"]))
         self._before = self._padded(self._table.rows["count"])
+        # The weight of a typical row.
+        self._unit = (self._before.sum() / learned.rows if plan.spec.weight else 0) or 1
 
     def _padded(self, values: pa.ChunkedArray) -> Array:
         """A column of the fit's table, with 0 for each label that the fit does not have."""
         known = to_numpy(values.slice(0, self._table.size).cast(pa.float64()))
         return np.pad(known, (0, self._now.num_rows - len(known)))
 
-    def overlap(self, only_with_target: bool) -> Overlap:
+    def overlap(self, only_with_target: bool, same_keys: bool) -> Overlap:
+        """With `same_keys`, the rows are of the same things, perhaps at a later time."""
         weights = to_numpy(self._now["n_y" if only_with_target else "n"])
-        unit = self._before.sum() / self._rows or 1  # of weight, in a typical row
-        before, now = self._before / unit, weights / unit if self._has_weights else weights
+        before = self._before / self._unit
+        now = weights / self._unit if self._has_weights else weights
         slack = 1e-6 * before if self._has_weights else np.where(before > 0, np.inf, 0)
         more, fewer = (now > before + slack).any(), (now < before - slack).any()
         size, trained = now.sum(), before.sum()
         if not size:
-            return Overlap("none")
-        totals = np.ceil(now + before - 1e-6).astype(np.int64)
-        share = size / (size + trained)
+            return NONE
+        totals, share = np.ceil(now + before - 1e-6).astype(np.int64), size / (size + trained)
+        # Pooling keeps the labels that were frequent in training, which is no coin toss.
+        least = int(np.min(before[before > 0])) if "rare" in self._table.special else 0
         if not (more or fewer) and self._has_weights:
             return Overlap("equal", size, certain=_surprise(totals, share) > _SURPRISE)
-        found = Overlap("partial", _excess(now, before))
-        if not more and _surprise(totals, share) > _SURPRISE:
-            found = Overlap("subset", size)
-        elif not fewer and _surprise(totals, 1 - share) > _SURPRISE:
-            found = Overlap("partial", trained)
-        unrelated = found.rows and self.targets_follow(found.rows / max(size, trained)) is False
-        return found if found.rows and not unrelated else Overlap("none")
+        if not more and _surprise(totals, share, least) > _SURPRISE:
+            new = self.targets(size / trained) in ("unrelated", "as new")
+            return NONE if new else Overlap("subset", size)
+        fair = totals * (1 - share) - 2 * np.sqrt(totals * share * (1 - share)) >= least
+        fair = fair if least > 1 else totals > 0
+        common, error = _in_common(now[fair], before[fair])
+        covers = not fewer and _surprise(totals, 1 - share) > _SURPRISE
+        common = trained if covers else common
+        if common <= (0 if covers else max(_SIGMAS * error, _LEAST_SHARE * min(size, trained))):
+            return NONE
+        targets = self.targets(min(common / max(size, trained), 1))
+        # Counts also agree where a design gives each label its share, as in shops by day.
+        if common - 3 * error > min(size, trained) and targets != "own":
+            return NONE
+        known = before[before > 0]
+        designed = same_keys or known.var() < 0.6 * known.mean()
+        new = targets == "unrelated" or (targets == "as new" and designed)
+        return NONE if new else Overlap("partial", common)
 
-    def targets_follow(self, expected: float = 1) -> bool | None:
-        """Whether the fit's values explain some of these rows' noise, as only their own can.
+    def targets(self, expected: float = 1) -> Literal["own", "as new", "unrelated"] | None:
+        """Whether the fit's values explain some of these rows' noise, as only their `own` can.
 
         None if there are too few labels to see that they explain the `expected` share of it.
         """
         if self._value is None or "n_y" not in self._now.column_names:
             return None
         n, total, scatter = (to_numpy(self._now[name]) for name in ("n_y", "sum", "scatter"))
-        unit, values = self._before.sum() / self._rows, self._padded(self._table.rows[self._value])
         shared = (n > 0) & (self._before > 0)
+        values, weight = self._padded(self._table.rows[self._value])[shared], n[shared]
         # Among labels of one size, a value rises with the label's mean target.
-        _, group = np.unique(np.round(self._before[shared] / unit), return_inverse=True)
-        weight, means, values = n[shared], total[shared] / n[shared], values[shared]
+        _, group = np.unique(np.round(self._before[shared] / self._unit), return_inverse=True)
         freedom = np.maximum(np.bincount(group) - 2, 0).sum()
         if not freedom or not np.ptp(values) or expected < 4 * math.sqrt(2 / freedom):
             return None
@@ -113,17 +130,23 @@ class Tally:
         def centred(x: Array) -> Array:
             return x - (np.bincount(group, weight * x) / np.bincount(group, weight))[group]
 
-        x, y = centred(values), centred(means)
-        spread = np.bincount(group, weight * x * x)
-        slope = np.bincount(group, weight * x * y) / np.where(spread > 0, spread, np.inf)
+        x, y = centred(values), centred(total[shared] / weight)
+        spread, together = np.bincount(group, weight * x * x), np.bincount(group, weight * x * y)
+        slope = together / np.where(spread > 0, spread, np.inf)
         unexplained = (weight * (y - slope[group] * x) ** 2).sum() / freedom
-        within = n.sum() / unit - (n > 0).sum()
-        noise = scatter.sum() / within if within > 20 else (weight * y * y).sum() / freedom
-        if not noise:
+        within = n.sum() / self._unit - (n > 0).sum()
+        # With one row a label, noise cannot be told from signal unless none of either is left.
+        repeated = within > 20
+        noise = scatter.sum() / within if repeated else 0.1 * (weight * y * y).sum() / freedom
+        if not (noise and spread.any()):
             return None
-        return bool(
-            unexplained < noise * (1 - 3 * math.sqrt(2 / freedom + 2 / max(within, freedom)))
-        )
+        margin = 3 * math.sqrt(2 / freedom + 2 / within) if repeated else 0
+        if unexplained < noise * (1 - margin):
+            return "own"
+        related = abs(together.sum()) > 3 * math.sqrt(spread.sum() * unexplained)
+        if not related:
+            return "unrelated"
+        return "as new" if repeated else None
 
     def folds_agree(self) -> bool | None:
         """Whether a label whose rows are all in one fold was in that fold in training.
@@ -139,8 +162,8 @@ class Tally:
             name = in_fold(self._value, index)
             values, unseen = self._padded(self._table.rows[name]), self._table.fallback[name] or 0
             if np.ptp(values[self._before > 0]):
-                agree += np.count_nonzero(values[alone] == unseen)
-                disagree += np.count_nonzero(values[alone] != unseen)
+                agree += int((values[alone] == unseen).sum())
+                disagree += int((values[alone] != unseen).sum())
         return None if agree + disagree < 3 else bool(disagree <= 0.02 * agree)
 
 
@@ -154,35 +177,35 @@ def _evidence(mapping: MappingPlan, table: MappingTable) -> tuple[bool, int]:
     return bool(value and np.ptp(to_numpy(table.rows[value].cast(pa.float64())))), table.size
 
 
-def _surprise(totals: Array, share: float) -> float:
-    """Minus the log of the chance that a side with this share has most rows of no label."""
+def _surprise(totals: Array, share: float, least: int = 0) -> float:
+    """Minus the log of the chance that a side with this share has most rows of no label.
+
+    The other side is known to have at `least` so many rows of each.
+    """
     labels = np.bincount(totals[totals <= _RARE])
-    return -sum(n * math.log(_no_majority(t, share) or 1e-300) for t, n in enumerate(labels) if n)
+    chances = ((int(n), _no_majority(total, share, least)) for total, n in enumerate(labels) if n)
+    return -sum(n * math.log(chance or 1e-300) for n, chance in chances)
 
 
 @cache
 def _ways(total: int) -> Array:
-    return np.array([math.comb(total, own) for own in range(total // 2 + 1)], dtype=float)
+    return np.array([math.comb(total, own) for own in range(total + 1)], dtype=float)
 
 
-def _no_majority(total: int, share: float) -> float:
-    own = np.arange(total // 2 + 1)
-    return float((_ways(total) * share**own * (1 - share) ** (total - own)).sum())
+def _no_majority(total: int, share: float, least: int) -> float:
+    own = np.arange(total + 1)
+    chances = _ways(total) * share**own * (1 - share) ** (total - own)
+    chances = chances[: max(total - least, 0) + 1]
+    return float(chances[: total // 2 + 1].sum() / chances.sum()) if chances.any() else 1
 
 
-def _excess(now: Array, before: Array) -> float:
-    """The rows in common, from how much closer the counts are than chance has them. Or 0."""
+def _in_common(now: Array, before: Array) -> tuple[float, float]:
+    """The rows in common, from how much closer the counts are than by chance, and its error."""
+    if not (now.any() and before.any()):
+        return 0, 0
     total = now + before
-    now, total = now[total > 0], total[total > 0]
-    size, both = now.sum(), total.sum()
-    variance = size / both * (1 - size / both)
-    chi_squared = ((now - total * size / both) ** 2 / (total * variance)).sum()
-    sigma = math.sqrt(
-        np.maximum(2 + (1 - 6 * variance) / (np.maximum(total, 1) * variance), 0).sum()
-    )
-    shortfall, freedom = len(total) - 1 - chi_squared, max(len(total) - 1, 1)
-    common, error = shortfall / freedom * both / 2, sigma / freedom * both / 2
-    # More than either side has is no overlap: it is a design that gives each label its share.
-    possible = common - 3 * error <= min(size, both - size)
-    large = common >= _LEAST_SHARE * min(size, both - size)
-    return min(common, size) if shortfall > _SIGMAS * sigma + 1 and possible and large else 0
+    both, share = total.sum(), now.sum() / total.sum()
+    variance, freedom = share * (1 - share), max(len(total) - 1, 1)
+    chi_squared = ((now - total * share) ** 2 / (total * variance)).sum()
+    spread = np.maximum(2 + (1 - 6 * variance) / (np.maximum(total, 1) * variance), 0).sum()
+    return (1 - chi_squared / freedom) * both / 2, (math.sqrt(spread) + 1) / freedom * both / 2

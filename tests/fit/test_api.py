@@ -1,0 +1,49 @@
+"""The frames, files and names that a spec and a fit give."""
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import sqlcat
+
+ROWS = pd.DataFrame(
+    {"id": range(6), "age": [1.5, 2, 3, 4, 5, 6], "note": "x", "c": list("aabbbc"), "n": 7}
+).assign(w=1.0, y=[0, 1, 0, 1, 1, 0])
+SPEC = sqlcat.Spec(target="y", key="id", weight="w", features={"c": ["target", "one_hot"]})
+
+
+@pytest.mark.parametrize("source", [ROWS, pl.from_pandas(ROWS), pa.table(ROWS), "file"], ids=type)
+@pytest.mark.parametrize(("output", "kind"), [("polars", pl.DataFrame), ("arrow", pa.Table)])
+def test_output(source, output, kind, tmp_path):
+    if isinstance(source, str):
+        ROWS.to_parquet(source := tmp_path / "rows.parquet")
+    expected = SPEC.fit_transform(ROWS).to_dict("list")
+    for frame in (
+        SPEC.fit_transform(source, output=output),
+        SPEC.fit(ROWS).transform(source, output=output),
+    ):
+        assert isinstance(frame, kind)
+        assert pa.table(frame).to_pydict() == expected
+
+
+def test_inputs_are_numbers_in_one_order():
+    fit = SPEC.fit(ROWS)
+    assert fit.inputs == ["age", "n", "c_target", "c_a", "c_b", "c_c"]
+    row = pd.DataFrame([{"n": 7, "c": "a", "age": None}])
+    assert all(map(pd.api.types.is_numeric_dtype, fit.transform(row)[fit.inputs].dtypes))
+
+
+def test_no_key():
+    assert sqlcat.Spec(key=None, features={"c": "count"}).key == ()
+    assert sqlcat.Spec.from_yaml("key:\nfeatures: {c: count}").key == ()
+
+
+@pytest.mark.parametrize("name", ["train.csv", "train.json", "notes.txt"])
+def test_saving_replaces_no_other_kind_of_file(name, tmp_path):
+    ROWS.to_json(path := tmp_path / name, orient="records")
+    before = path.read_bytes()
+    for document in (SPEC, SPEC.fit(ROWS)):
+        with pytest.raises(sqlcat.SqlcatError, match=name):
+            document.save(path)
+    assert path.read_bytes() == before

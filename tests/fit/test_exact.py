@@ -1,0 +1,93 @@
+"""A fit is a function of its rows."""
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import sqlcat
+from tests import reference
+from tests.engines.conftest import _sites, on, site  # noqa: F401
+
+SPEC = {
+    "target": "y",
+    "key": "id",
+    "keep": ["id"],
+    "features": {
+        "few": ["count", "target", "target_rank", "median"],
+        "many": ["frequency", {"target": {"smooth": "james_stein"}}],
+        "pooled": {"from": "many", "min_count": 12, "encode": "target"},
+        "pair": {"from": ["few", "half"], "encode": "target"},
+        "x": "standardize",
+    },
+}
+
+
+def table(rows):
+    random = np.random.default_rng(0)
+    few, many = random.integers(0, 7, rows), random.zipf(1.3, rows) % (rows // 20)
+    return pa.table(
+        {
+            "id": np.arange(rows),
+            "few": pa.array(few).cast(pa.string()),
+            "many": many,
+            "half": random.integers(0, 2, rows),
+            "x": random.lognormal(0, 3, rows),
+            "y": pa.array(np.round(random.normal(few / 3 + many % 5), 3) / 7, mask=few == many),
+        }
+    )
+
+
+def saved(fit, path):
+    fit.save(path)
+    return path.read_bytes()
+
+
+def test_a_million_rows_in_any_order_on_any_number_of_threads(tmp_path):
+    rows, spec, files = table(1_000_000), sqlcat.Spec.from_dict(SPEC), set()
+    for threads in (1, 2, 4):
+        shuffled = rows.take(np.random.default_rng(threads).permutation(len(rows)))
+        with duckdb.connect(config={"threads": threads}) as db:
+            db.from_arrow(shuffled).create("t")
+            files.add(saved(spec.fit("t", db), tmp_path / "fit.json"))
+    files.add(saved(spec.fit(rows), tmp_path / "fit.json"))
+    assert len(files) == 1
+
+
+@on("postgres")
+def test_a_million_rows_give_the_same_file_on_postgres(site, tmp_path):  # noqa: F811
+    rows, spec = table(1_000_000), sqlcat.Spec.from_dict(SPEC)
+    site.load("a_million", rows)
+    there = saved(spec.fit("a_million", **site.at), tmp_path / "there.json")
+    assert there == saved(spec.fit(rows), tmp_path / "here.json")
+
+
+def test_large_inputs_give_the_references_values(tmp_path):
+    """From 50,000 rows, DuckDB groups in other ways, and large mappings are worked out apart."""
+    rows = table(60_000).append_column("wide", pa.array(np.arange(60_000) % 11_000))
+    smooth = {"target": {"smooth": 2}}
+    features = {"few": [smooth, "count"], "many": smooth, "wide": smooth, "half": "frequency"}
+    features |= {"text": {"from": "few", "prefix": 1, "encode": smooth}, "x": "standardize"}
+    features |= {"pair": {"from": ["few", "half"], "encode": smooth}}
+    spec = SPEC | {"features": features}
+    expected = reference.encode(spec, rows, rows, True)
+    reference.assert_equal(sqlcat.Spec.from_dict(spec).fit(rows).transform(rows), expected)
+
+
+@pytest.mark.parametrize("pooling", [{"top": 5}, {"min_count": 30, "missing": "skip"}])
+def test_the_engine_pools_labels_that_are_too_many_to_fetch(monkeypatch, pooling):
+    rows = table(4_000)
+    spec = SPEC | {"features": {"many": pooling | {"encode": ["count", "target"]}, "few": "count"}}
+    monkeypatch.setattr("sqlcat.limits.MAPPING_LABELS", 40)
+    fit = sqlcat.Spec.from_dict(spec).fit(rows)
+    for training in (True, False):
+        reference.assert_matches(fit.transform(rows, training=training), spec, rows, rows, training)
+
+
+@pytest.mark.parametrize("outlier", [1e15, -1e15, 1e-200])
+def test_a_wild_target_costs_the_other_folds_no_digits(outlier):
+    rows = table(400).to_pandas().dropna()
+    spec = sqlcat.Spec(target="y", key="id", features={"few": "target"})
+    wild = rows.assign(y=rows.y.where(rows.id != rows.id.iloc[0], outlier))
+    before, after = (spec.fit_transform(frame).few_target.iloc[0] for frame in (rows, wild))
+    assert after == pytest.approx(before, rel=1e-12)
