@@ -11,8 +11,7 @@ if TYPE_CHECKING:
     from sqlcat.analysis.evaluate import evaluate
     from sqlcat.analysis.profile import profile
     from sqlcat.analysis.suggest import suggest
-    from sqlcat.fit.api import Fit
-    from sqlcat.fit.api import Spec
+    from sqlcat.fit.api import Fit, Spec
     from sqlcat.io.read_options import ReadOptions
     from sqlcat.spec.feature import Feature
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from sqlcat.fit.api import Fit
-    from sqlcat.fit.api import Spec
+    from sqlcat.fit.api import Fit, Spec
 
 Command = Callable[..., Any]
 
@@ -74,8 +73,7 @@ training_option = click.option(
 
 
 def load_spec_or_fit(path: str) -> "Spec | Fit":
-    from sqlcat.fit.api import Fit
-    from sqlcat.fit.api import Spec
+    from sqlcat.fit.api import Fit, Spec
     from sqlcat.io.disk import read_text
     from sqlcat.io.paths import document_kind
 

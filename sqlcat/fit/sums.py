@@ -40,7 +40,7 @@ def sum_by_label(
     may_pool: bool = False,
 ) -> Iterator[tuple[MappingPlan, Sums]]:
     """The sums of each mapping. If it `may_pool`, the engine pools labels too many to fetch."""
-    large = source.engine.in_process and measured.rows >= SMALL
+    in_process, large = source.engine.in_process, measured.rows >= SMALL
     folds = (reader.plan.fold and reader.plan.fold.count) or limits.FOLDS
 
     def fetched(
@@ -51,7 +51,7 @@ def sum_by_label(
         most = limits.MAPPING_LABELS * (folds if by_fold and first.held_out else 1)
         most *= _TARGETS_A_LABEL if first.quantiles else 1
         rows = TrainingRows.alone(reader)
-        query = SumsQuery(rows, batch, measured.extents, measured.rows, by_fold)
+        query = SumsQuery(rows, batch, measured.extents, measured.rows, by_fold, in_process)
         result = source.engine.run(query.tree(most + 1, large and len(batch) > 1, pooled))
         if result.num_rows <= most:
             yield from zip(batch, _apart(result, query.columns), strict=True)
@@ -66,7 +66,9 @@ def sum_by_label(
 
     alike: dict[Hashable, list[MappingPlan]] = {}
     for mapping in mappings:
-        alike.setdefault(_likeness(reader, mapping, large, by_fold), []).append(mapping)
+        alone = large and not in_process  # a plain GROUP BY, where rows are too many to repeat
+        likeness = mapping.name if alone else _likeness(reader, mapping, large, by_fold)
+        alike.setdefault(likeness, []).append(mapping)
     for group in alike.values():
         for start in range(0, len(group), _BATCH):
             yield from fetched(group[start : start + _BATCH])

@@ -114,7 +114,7 @@ def check_training_data(plan: Plan, source: Source, summed: bool = True) -> Trai
     """Look at a source whose expression types are known. `summed` measures its numbers too."""
     relation, spec = source.relation, plan.spec
     assert relation.columns is not None
-    read = {name.casefold() for x in plan.inputs if x.sql for name in x.reads(spec.dialect)}
+    read = {name.casefold() for x in plan.inputs for name in x.reads(spec.dialect)}
     learned = Learned(
         plan,
         column_types=dict(relation.columns),
@@ -159,7 +159,7 @@ def _label_questions(reader: Reader) -> dict[Hashable, tuple[Node, Sequence[str]
             if kind == "float":
                 asked["label", wanted.text] = without_nan(cast(node, "double")), ["fractions"]
             elif kind == "timestamp":
-                asked["label", wanted.text] = node, ["times_of_day"]
+                asked["label", wanted.text] = reader.local_time(wanted), ["times_of_day"]
     return asked
 
 

@@ -31,6 +31,14 @@ def previous(order: Order) -> str:
     return f"previous_{order}"
 
 
+def exact_text(label_column: str) -> str:
+    """The column that identifies a label of unknown type, whose own value serves only to sort it.
+
+    Such a type may hold `a` and `A` to be equal.
+    """
+    return f"{label_column}_text"
+
+
 @dataclass(frozen=True)
 class CategorySums:
     """A query of sums, with one row for each category and each value of its grain."""
@@ -85,7 +93,11 @@ def live_sums(
     rows: TrainingRows, mapping: MappingPlan, sums: Sequence[RowSum], grain: tuple[str, ...]
 ) -> CategorySums:
     """Add up the training rows by a mapping's labels and by `grain`."""
-    labels = dict(zip(mapping.label_columns, rows.labels(mapping), strict=True))
+    labels = {}
+    for name, label in zip(mapping.label_columns, rows.labels(mapping), strict=True):
+        labels[name] = label.comparable() if mapping.key.split else label
+        if labels[name].type == "unknown":
+            labels[exact_text(name)] = label.text()
     in_order = Position("appearance") in mapping.leaves
     names = [name for statistic in sums for name in statistic.inputs] + list(grain)
     inputs: dict[str, Node | None] = {name: label.node for name, label in labels.items()}
@@ -103,7 +115,7 @@ def live_sums(
         lists = select(keys | totals, source, group=list(keys.values()))
         source, keys, totals = items(rows.ctes, mapping, lists, list(totals))
         labels = {"label": Label(keys["label"], "text")}
-    own = {"kind": kind(mapping.key, [keys[name] for name in labels])}
+    own = {"kind": kind(mapping.key, [keys[name] for name in mapping.label_columns])}
     return CategorySums(
         rows.ctes,
         mapping.stem,

@@ -104,6 +104,12 @@ def cross_join(source: Node) -> Node:
     return exp.Join(this=source, kind="CROSS")
 
 
+def lateral_join(columns: Mapping[str, Node], alias: str) -> Node:
+    """More columns for each row, under an alias of their own."""
+    own = exp.TableAlias(this=identifier(alias))
+    return cross_join(exp.Lateral(this=subquery(select(columns)), alias=own))
+
+
 def over(
     function: Node, partition: Sequence[Node], order: Sequence[Node] = (), running: bool = False
 ) -> Node:

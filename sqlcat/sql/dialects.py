@@ -45,6 +45,7 @@ FOR_EXPRESSIONS: dict[str, str | None] = {
     "_timestamp": "CAST({0} AS TIMESTAMP)",
     "_instant": "CAST({0} AS TIMESTAMP WITH TIME ZONE)",  # of ISO text that has an offset
     "_if_zoned": None,  # {1} if the type of {0} shows its clock in the session's zone, or else {2}
+    "_if_instant": None,  # the same, for a zoned type of any kind. By default `_if_zoned`.
     "_clock": None,  # the clock in zone {1}. It must compile for a value of any type.
     "_days": "DATEDIFF(day, {0}, {1})",
     "_weekday": "CAST(EXTRACT(ISODOW FROM {0}) AS BIGINT)",  # Monday is 1
@@ -66,6 +67,7 @@ class Dialect:
     keeps_qualifiers: bool = False  # may name an output `t.x` unless it has an alias
     hashes_null_safe_joins: bool = False
     plans_by_statistics: bool = False  # and sorts every row to join on anything but a column
+    joins_laterally: bool = False
     stores_ctes: bool = False  # unless they are NOT MATERIALIZED
     settings: str = ""  # ends each query
     after_refusal: str = ""  # a pattern for what the engine adds to the message of `_require`
@@ -83,6 +85,7 @@ class Dialect:
         primitives = {**_PRIMITIVES, **FOR_EXPRESSIONS, **self.overrides}
         # For a column of unknown type: text in which the number 20.0 is `20`.
         primitives.setdefault("_any_text", primitives["_text"])
+        primitives["_if_instant"] = primitives["_if_instant"] or primitives["_if_zoned"]
         object.__setattr__(self, "primitives", primitives)
 
     @cached_property
@@ -144,9 +147,10 @@ _ALL = [
         literals.concatenated,
         {
             "_any_text": "CASE WHEN TYPEOF({0}) ~ 'DOUBLE|FLOAT|DECIMAL.*' THEN "
-            "REGEXP_REPLACE(CAST({0} AS VARCHAR), '[.]0+$', '') ELSE CAST({0} AS VARCHAR) END",
+            "REGEXP_REPLACE(CAST({0} AS VARCHAR), '^-(0)[.]0$|[.]0+$', '\\1') "
+            "ELSE CAST({0} AS VARCHAR) END",
             "_flag": "CAST({0} AS TINYINT)",
-            "_if_zoned": "CASE WHEN TYPEOF({0}) = 'TIMESTAMP WITH TIME ZONE' THEN {1} ELSE {2} END",
+            "_if_zoned": "CASE WHEN TYPEOF({0}) ~ 'TIMESTAMP.*(ZONE|TZ).*' THEN {1} ELSE {2} END",
             "_clock": "TIMEZONE({1}, TRY_CAST({0} AS TIMESTAMPTZ))",
             "_days": "({1} - {0})",
             "_flag_if": "CAST(({0}) IS TRUE AS TINYINT)",
@@ -172,8 +176,8 @@ _ALL = [
         literals.prefixed("E", "\\u{:04X}"),
         {
             "_text": "CAST({0} AS TEXT)",
-            "_any_text": "CASE WHEN PG_TYPEOF({0}) = CAST('numeric' AS REGTYPE) THEN "
-            "REGEXP_REPLACE(CAST({0} AS TEXT), '[.]0+$', '') ELSE CAST({0} AS TEXT) END",
+            "_any_text": "CASE WHEN PG_TYPEOF({0}) IN ('numeric', 'real', 'double precision') THEN "
+            "REGEXP_REPLACE(CAST({0} AS TEXT), '^-(?=0$)|[.]0+$', '') ELSE CAST({0} AS TEXT) END",
             "_upper": '(UPPER({0} COLLATE "und-x-icu") COLLATE "C")',
             "_days": "({1} - {0})",
             "_double": "CAST({0} AS DOUBLE PRECISION)",
@@ -198,6 +202,7 @@ _ALL = [
         decimal_digits=1_000,
         holds_nul=False,
         plans_by_statistics=True,
+        joins_laterally=True,
         stores_ctes=True,
         after_refusal='"',
         replaces="in_transaction",
@@ -226,6 +231,9 @@ _ALL = [
             "_days": "DATE_DIFF('day', {0}, {1})",
             "_timestamp": "CAST(REPLACE({0}, 'T', ' ') AS TIMESTAMP(6))",
             "_instant": "FROM_ISO8601_TIMESTAMP_NANOS(REPLACE({0}, ' ', 'T'))",
+            "_if_instant": "CASE WHEN TYPEOF({0}) LIKE '%with time zone' THEN {1} ELSE {2} END",
+            "_clock": "CAST(AT_TIMEZONE(CAST({0} AS TIMESTAMP(6) WITH TIME ZONE), {1}) "
+            "AS TIMESTAMP(6))",
             "_weekday": "DAY_OF_WEEK({0})",
         },
         whole_pattern="\\A{}\\z",
@@ -255,7 +263,8 @@ _ALL = [
             "_timestamp": "toDateTime64({0}, 6)",
             "_instant": "parseDateTime64BestEffort({0}, 6, 'UTC')",
             "_if_zoned": "if(match(toTypeName({0}), 'DateTime(64[(][0-9][)])?[)]*$'), {1}, {2})",
-            "_clock": "toDateTime64({0}, 6, {1})",
+            "_if_instant": "if(match(toTypeName({0}), 'DateTime'), {1}, {2})",
+            "_clock": "toDateTime64(toString(toDateTime64({0}, 6, {1})), 6, 'UTC')",
             "_days": "dateDiff('day', {0}, {1})",
             "_weekday": "toDayOfWeek({0})",
             "_contains": "(position({0}, {1}) > 0)",
@@ -291,6 +300,9 @@ _ALL = [
             "_split_part": "SPLIT({0}, {1})[SAFE_ORDINAL({2})]",
             "_days": "DATE_DIFF({1}, {0}, DAY)",
             "_instant": "CAST({0} AS TIMESTAMP)",
+            "_if_instant": "CASE WHEN REGEXP_CONTAINS(CAST({0} AS STRING), ':.*[-+]') "
+            "THEN {1} ELSE {2} END",
+            "_clock": "DATETIME(CAST({0} AS TIMESTAMP), {1})",
             "_weekday": "(MOD(EXTRACT(DAYOFWEEK FROM {0}) + 5, 7) + 1)",
             "_exact": "COLLATE({0}, '')",
             "_matches": "REGEXP_CONTAINS({0}, {1})",
@@ -315,6 +327,9 @@ _ALL = [
         {
             "_exact": "COLLATE({0}, '')",
             "_contains": "CONTAINS({0}, {1})",
+            "_if_instant": "CASE WHEN REGEXP_LIKE(SYSTEM$TYPEOF({0}), 'TIMESTAMP_L?TZ.*') "
+            "THEN {1} ELSE {2} END",
+            "_clock": "CAST(CONVERT_TIMEZONE({1}, CAST({0} AS TIMESTAMP_TZ)) AS TIMESTAMP_NTZ)",
             "_weekday": "DAYOFWEEKISO({0})",
             "_matches": "REGEXP_LIKE({0}, {1})",
             "_hash32": "TO_NUMBER(SUBSTR(MD5({0}), 25, 8), 'XXXXXXXX')",
@@ -341,6 +356,8 @@ _ALL = [
             "_prefix": "SUBSTRING({0}, 1, {1})",
             "_substring": "SUBSTRING({0}, {1}, {2})",
             "_instant": "(CAST({0} AS TIMESTAMPTZ) AT TIME ZONE 'UTC')",
+            "_if_instant": "CASE WHEN CAST({0} AS VARCHAR) ~ ':.*[-+]' THEN {1} ELSE {2} END",
+            "_clock": "(CAST({0} AS TIMESTAMPTZ) AT TIME ZONE {1})",
             "_weekday": "((EXTRACT(DOW FROM {0}) + 6) % 7 + 1)",
             "_matches": "({0} ~ {1})",
             "_hash32": "STRTOL(SUBSTRING(MD5({0}), 25, 8), 16)",

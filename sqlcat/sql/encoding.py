@@ -12,9 +12,9 @@ from sqlcat.encoders.formula import Formula, Leaf, Scheme, Term, Value
 from sqlcat.errors import SqlcatError, nearest, quoted
 from sqlcat.plan.learned import Learned
 from sqlcat.plan.mappings import MappingPlan
-from sqlcat.plan.names import Namer
+from sqlcat.plan.names import Namer, slug
 from sqlcat.sql import keep
-from sqlcat.sql.clauses import Ctes, extended, identifier, named, select, table
+from sqlcat.sql.clauses import Ctes, extended, identifier, lateral_join, named, select, table
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.formulas import write
 from sqlcat.sql.labels import Label, as_text, filled, matches, require
@@ -35,6 +35,9 @@ from sqlcat.sql.schemes import LeaveOneOut
 from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, primitive, sql
 
 Style: TypeAlias = Literal["auto", "case", "join", "window"]
+
+# What is computed once for each row. Each step may read those before it.
+_STEPS = ("with_key_hash", "with_inputs", "with_label_text")
 
 
 def check_style(style: str) -> None:
@@ -85,7 +88,7 @@ class Query:
         self._training = LiveTraining(self._ctes, reader, None if other else self._imported)
         self._alias = Namer([*(source.columns or learned.column_types), source.position or ""])
         self._aliases: dict[Hashable, str] = {}
-        self._steps: dict[str, dict[str, Node]] = {"with_key_hash": {}, "with_inputs": {}}
+        self._steps: dict[str, dict[str, Node]] = {name: {} for name in _STEPS}
         self._labels: dict[tuple[str, bool], list[Label]] = {}
         self._lookups: dict[Hashable, Lookup] = {}
         self.reads_all_rows = False  # a row's values depend on the other rows of the query
@@ -101,7 +104,7 @@ class Query:
             require(
                 self._write(guard.condition, guard.needs_labels),
                 guard.problem,
-                self._write(guard.subject, guard.needs_labels),
+                self._shown(guard.subject, guard.needs_labels),
             )
             for guard in self._plan.guards
         ]
@@ -121,15 +124,18 @@ class Query:
     def tree(self, stored: Mapping[str, Node] | None = None) -> Node:
         """The whole query. `stored` has a FROM item for each table that is kept outside it."""
         joins = [join for lookup in self._lookups.values() for join in lookup.joins(stored or {})]
-        rows = self._imported
+        rows, laterals = self._imported, []
         for name, added in self._steps.items():
-            rows = self._ctes.add(name, extended(rows, SOURCE, added)) if added else rows
+            if added and self._star_shows_steps:
+                laterals.append(lateral_join(added, name))
+            elif added:
+                rows = self._ctes.add(name, extended(rows, SOURCE, added))
         position = self._request.source.row_position()
         reorders = self._request.ordered and (joins or self.reads_all_rows)
         query = select(
             self._columns,
             table(rows, SOURCE),
-            joins=joins,
+            joins=laterals + joins,
             where=all_of(self._guards) if self._guards else None,
             order=[position] if position and reorders else [],
         )
@@ -147,6 +153,11 @@ class Query:
     @property
     def _can_except(self) -> bool:
         return self._request.dialect.primitives["_star_except"] is not None
+
+    @property
+    def _star_shows_steps(self) -> bool:
+        """Whether a column that a CTE adds to the source would reach the output."""
+        return self.kept is None and not self._can_except
 
     def _passed_through(self) -> list[Node]:
         source = self._request.source
@@ -195,12 +206,14 @@ class Query:
 
     def _once(self, meaning: Hashable, name: str, node: Node, step: str = "with_inputs") -> Node:
         """Compute a value once for each row, unless `*` would then carry it to the output."""
-        if isinstance(node, exp.Column) or (self.kept is None and not self._can_except):
+        if isinstance(node, exp.Column):
+            return node
+        if self._star_shows_steps and not self._request.dialect.joins_laterally:
             return node
         if meaning not in self._aliases:
             self._aliases[meaning] = self._alias(name)
             self._steps[step][self._aliases[meaning]] = node
-        return column(self._aliases[meaning], SOURCE)
+        return column(self._aliases[meaning], step if self._star_shows_steps else SOURCE)
 
     def _labels_of(self, mapping: MappingPlan, frozen: bool) -> list[Label]:
         by_mode = mapping.key.missing == "mode"
@@ -217,6 +230,25 @@ class Query:
                 node = self._once(meaning, f"{wanted.stem}__label", label.node)
                 self._labels[key].append(replace(label, node=node))
         return self._labels[key]
+
+    def _comparable(self, label: Label) -> Label:
+        """A label of unknown type as its exact text, and any other as it is."""
+        if label.type != "unknown":
+            return label
+        name = f"{slug(label.bare_column or '') or 'label'}__text"
+        return Label(self._once(label.node, name, label.text().node, "with_label_text"), "text")
+
+    def _shown(self, subject: Formula, needs_labels: bool) -> Node:
+        """What a refusal quotes. A fraction has no text as a label, so its cell stands in."""
+        if not isinstance(subject, row.LabelText):
+            return self._write(subject, needs_labels)
+        mapping = self._plan.mappings[subject.mapping]
+        labels = self._labels_of(mapping, self._learned.frozen or needs_labels)
+        shown = [
+            Label(cast(self._reader.cell(wanted).node, "text"), "text") if x.of_floats else x
+            for x, wanted in zip(labels, mapping.key.labels, strict=True)
+        ]
+        return as_text(shown)
 
     def _input(self, name: str, mapping: MappingPlan | None = None) -> Node | None:
         """The row's own value of something that is summed."""
@@ -263,10 +295,8 @@ class Query:
             small = 0 < rows.labelled.num_rows <= request.dialect.case_labels
             kind = FoldJoinLookup if by_fold and readable and small else CaseLookup
         if (key := (mapping.name, kind)) not in self._lookups:
-            labels, joins_null = (
-                self._labels_of(mapping, True),
-                request.runs_here or kind is FoldJoinLookup,
-            )
+            labels = self._labels_of(mapping, True)
+            joins_null = request.runs_here or kind is FoldJoinLookup
             self._lookups[key] = (
                 CaseLookup(rows, labels)
                 if issubclass(kind, CaseLookup)
@@ -294,7 +324,7 @@ class Query:
             regroups = mapping.key.pooling or mapping.key.missing == "skip"
             self._lookups[key] = LiveJoinLookup(
                 mapping,
-                self._labels_of(mapping, self._learned.frozen),
+                list(map(self._comparable, self._labels_of(mapping, self._learned.frozen))),
                 scheme,
                 self._view(scheme),
                 training=self._training,

@@ -89,7 +89,8 @@ class SumColumns:
 class SumsQuery:
     """One statement with the sums of some mappings, which its column `MAPPING` tells apart.
 
-    `extents` are by the names that formulas use, or by input for a numeric feature.
+    `extents` are by the names that formulas use, or by input for a numeric feature. Unless they
+    `share_integers`, integer labels get a column each: ClickHouse's types have no common one.
     """
 
     def __init__(
@@ -99,7 +100,9 @@ class SumsQuery:
         extents: Mapping[str | Input, Extent],
         size: int,
         by_fold: bool,
+        share_integers: bool = True,
     ) -> None:
+        self._share_integers = share_integers
         self._rows, self._mappings, self._extents, self._size = rows, mappings, extents, size
         # Each column of the result, with its SQL for each of the mappings that uses it.
         self._keys: dict[str, dict[int, Node]] = {}
@@ -110,6 +113,8 @@ class SumsQuery:
         labels, keys = self._rows.labels(mapping), {}
         for name, label in zip(mapping.label_columns, labels, strict=True):
             keys[name] = f"{label.type}_{len(keys)}"
+            if label.type == "integer" and not self._share_integers:
+                keys[name] += f"_of_{index}"
             self._keys.setdefault(keys[name], {})[index] = label.node
         grain = {"fold": by_fold and mapping.held_out, "y": mapping.quantiles}
         for name in filter(grain.get, grain):

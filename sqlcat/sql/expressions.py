@@ -18,6 +18,7 @@ _READS_CLOCK = (
     *(exp.Year, exp.Quarter, exp.Month, exp.Week, exp.WeekOfYear, exp.Day, exp.DayOfMonth),
     *(exp.DayOfYear, exp.DayOfWeek, exp.DayOfWeekIso, exp.Hour, exp.Minute, exp.Dayname),
     *(exp.Monthname, exp.TimeToStr, exp.ToChar, exp.Date, exp.LastDay, exp.DateDiff),
+    *(exp.DateTrunc, exp.TimestampTrunc),
 )
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between)
 _PART_FUNCTIONS = ("date_part", "datepart", "isoyear", "weekday", "yearweek")
@@ -33,12 +34,11 @@ def bind_expression(
     text: str,
     dialect: str,
     read: Callable[[str], tuple[Node, str]],
-    zone: Callable[[str], str] = lambda name: "UTC",
+    zone: Callable[[str], str | None] = lambda name: None,
 ) -> Node:
     """The expression, with `read` giving each of its columns and that column's type.
 
-    NaN is read as NULL. The date parts of a zoned column are those in its `zone`, and never in the
-    session's. No type says whether a timestamp is zoned, so the SQL asks the engine.
+    NaN is read as NULL. The date parts of a zoned column are read by `on_clock`, in its `zone`.
     """
 
     def bound(tree: Node, settled: Mapping[str, Node]) -> Node:
@@ -58,16 +58,35 @@ def bind_expression(
 
     def in_zone(tree: Node, name: str, settled: Mapping[str, Node]) -> Node:
         x, kind = read(name)
-        clock = sql("_clock(:x, :zone)", x=x, zone=zone(name))
         if len(settled) == _MOST_CLOCKS:
             raise SqlcatError(f"{quoted(text)} reads too many timestamps in one function.")
-        zoned, plain = (
-            _foreign(bound(tree, {**settled, name: _own(value, kind)}), dialect, text)
-            for value in (clock, x)
-        )
-        return _own(primitive("_if_zoned", x, zoned, plain), type_of(tree))
+
+        def reading(time: Node) -> Node:
+            return _foreign(bound(tree, {**settled, name: _own(time, kind)}), dialect, text)
+
+        return _own(on_clock(x, zone(name), reading), type_of(tree))
 
     return _foreign(bound(parse_expression(text, dialect), {}), dialect, text)
+
+
+def on_clock(x: Node, zone: str | None, reading: Callable[[Node], Node]) -> Node:
+    """A `reading` of a timestamp in a zone, and never in the session's.
+
+    One with no zone is on that clock already. No `ColumnType` says which it is, so the SQL asks
+    the engine. With no `zone`, it is the column's own if its type names one, and otherwise UTC.
+    """
+    choice = "_if_instant" if zone else "_if_zoned"
+    return primitive(choice, x, reading(clock(x, zone or "UTC")), reading(x))
+
+
+def clock(instant: Node, zone: str) -> Node:
+    """The time that a zone's clocks show, as a timestamp with no zone."""
+    if zone[0] not in "+-":
+        return sql("_clock(:x, :zone)", x=instant, zone=zone)
+    # DuckDB knows no zone such as `+05:30`, and PostgreSQL reads its sign the other way.
+    minutes = 60 * int(zone[:3]) + int(zone[0] + (zone[3:].lstrip(":") or "0"))
+    shift = exp.Interval(this=exp.Literal.string(minutes), unit=exp.Var(this="MINUTE"))
+    return sql("_clock(:x, 'UTC') + :shift", x=instant, shift=shift)
 
 
 def _reads_clock(node: Node) -> bool:

@@ -14,9 +14,9 @@ def _residue(key: Label) -> Node:
         return sql("COALESCE(ABS(_integer(:x % :p)), 0)", x=key.node, p=PRIME)
     # Text that spells an integer gets the integer's fold, whichever type a reader picked.
     template = """COALESCE(CASE WHEN _matches(:x, '-?[0-9]{1,20}')
-                  THEN _integer(ABS(_decimal(:x) % _decimal(:digits)))
+                  THEN _integer(ABS(_decimal(:x) % _decimal(:p)))
                   ELSE _hash32(:x) % :p END, 0)"""
-    return sql(template, x=key.text().node, p=PRIME, digits=str(PRIME))
+    return sql(template, x=key.text().node, p=PRIME)
 
 
 def residue(keys: Sequence[Label]) -> Node:

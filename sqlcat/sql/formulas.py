@@ -114,7 +114,8 @@ class _Formulas:
             case Own("kind"):
                 return column("kind")
             case Own():
-                return as_text(list(self._statistics.labels.values()))
+                labels = self._statistics.labels.values()
+                return as_text([label for label in labels if label.type != "unknown"])
             case Position():
                 return self.layers.add(f"{part.order}_position", self._position(part))
             case Term(role="total"):

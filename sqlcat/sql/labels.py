@@ -21,6 +21,8 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _FRACTION = re.compile(r"-?[0-9]+([.][0-9]*)?(e[-+]?[0-9]+)?")
 # Stands for any fraction where training had whole numbers alone, so that it is unseen.
 _A_FRACTION = -(2**63 - 1)
+_NOT_A_NUMBER = -1e300  # likewise, for a word where training had fractions
+NUMBER_PATTERN = " *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *"
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,7 @@ def without_gaps(text: Node) -> Node:
 
 
 def _without_end_zeros(text: Node) -> Node:
-    template = """CASE WHEN _matches(:x, '-?[0-9]+[.][0-9]*')
+    template = """CASE WHEN _matches(:x, '-0([.]0*)?') THEN '0' WHEN _matches(:x, '-?[0-9]+[.][0-9]*')
                   THEN _replace_pattern(:x, '[.]?0*$', '') ELSE :x END"""
     return sql(template, x=text)
 
@@ -165,6 +167,12 @@ def read_label(
         if not numbers:
             return Label(x, "text", truth)
         actual = "integer"
+    if learned == "fraction" and actual == "text":
+        template = (
+            "CASE WHEN _matches(:x, :number) THEN _double(:x) WHEN NOT :x IS NULL THEN :no END"
+        )
+        x = sql(template, x=without_gaps(x), number=NUMBER_PATTERN, no=_NOT_A_NUMBER)
+        actual = "float"
     if learned == "fraction" and actual in ("integer", "float", "unknown"):
         # Adding 0 makes one label of -0.0 and 0.0.
         return Label(without_nan(sql("_double(:x) + 0", x=x)), "double", of_floats=role)
@@ -200,7 +208,8 @@ def _holding(label: Label, others: Iterable[Constant]) -> Label:
         return label
     if label.type in ("integer", "unknown") and all(isinstance(other, int) for other in others):
         return replace(label, type="integer", assumed=False)
-    return label.text()
+    # What stands for a fraction among whole numbers is as unseen in text as it was.
+    return (replace(label, of_floats="") if label.type == "integer" else label).text()
 
 
 def clean(label: Label, wanted: LabelInput) -> Label:

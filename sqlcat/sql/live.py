@@ -9,7 +9,7 @@ from sqlglot import exp
 from sqlcat.encoders.formula import ROWS, Leaf, RowSum, Scheme, Term, Value, parts
 from sqlcat.plan.mappings import MappingPlan
 from sqlcat.plan.names import value_column
-from sqlcat.sql.categories import KEPT_BEFORE
+from sqlcat.sql.categories import KEPT_BEFORE, exact_text
 from sqlcat.sql.clauses import Ctes, left_join, over, passed, select, subquery, table
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.formulas import live_mapping, summand, write
@@ -128,6 +128,18 @@ class LiveJoinLookup:
             return known
         return sql(":known OR :kind = 'rare'", known=known, kind=self._fallback("kind"))
 
+    @cached_property
+    def _own_labels(self) -> list[Label]:
+        """The mapping's columns that identify a category."""
+        labels = []
+        for wanted, name in zip(self._mapping.key.labels, self._mapping.label_columns, strict=True):
+            read = self._training.reader.label(wanted)
+            if read.type == "unknown":
+                labels.append(Label(column(exact_text(name), self._name), "text"))
+            else:
+                labels.append(Label(column(name, self._name), read.type, of_floats=read.of_floats))
+        return labels
+
     def _same_view(self, name: str) -> list[Node]:
         # Even where no key is NULL: given a bare column that the mapping is sorted by,
         # PostgreSQL may merge on it alone and compare every row with every label.
@@ -160,7 +172,8 @@ class LiveJoinLookup:
         reader = self._training.reader
         ctes = Ctes(reader.relation.mentions)
         query = self._query(LiveTraining(ctes, reader, reader.relation.imported(ctes)), stored)
-        keys = ("kind", *self._mapping.label_columns, *(key.column for key in self._view))
+        labels = (label.node.name for label in self._own_labels)
+        keys = ("kind", *labels, *(key.column for key in self._view))
         return LookupTable(self._name, self._mapping, keys, query=ctes.finish(query))
 
     def joins(self, stored: Mapping[str, Node]) -> list[Node]:
@@ -175,12 +188,10 @@ class LiveJoinLookup:
             return []
         # NOT IN keeps a planner's estimate of the rows high, so that it hashes the join.
         conditions = [sql("NOT :kind IN ('rare', 'unseen')", kind=column("kind", name))]
-        learned = map(self._training.reader.label, self._mapping.key.labels)
-        for a, theirs, part in zip(self._labels, learned, self._mapping.label_columns, strict=True):
-            b = Label(column(part, name), theirs.type, of_floats=theirs.of_floats)
+        for a, b in zip(self._labels, self._own_labels, strict=True):
             a, b = (a, b) if a.type == b.type else (a.text(), b.text())
             if self._null_apart:
-                conditions = [sql(":a = :b", a=a.comparable().node, b=b.comparable().node)]
+                conditions = [sql(":a = :b", a=a.node, b=b.node)]
             else:
                 conditions.insert(-1, same(a.node, b.node, a.type, self._dialect))
         joins = [left_join(table(name), all_of([*conditions, *self._same_view(name)]))]
@@ -228,7 +239,7 @@ def window_value(
 
     def resolve(part: Term | Leaf) -> Node | None:
         if isinstance(part, RowSum):
-            return added(part, [label.node for label in labels])
+            return added(part, [label.comparable().node for label in labels])
         if isinstance(part, Term) and part.role == "total":
             return summand(part, lambda statistic: added(statistic, []))
         return None

@@ -69,7 +69,7 @@ def same(a: Node, b: Node, kind: str, dialect: Dialect) -> Node:
     """Equality in which NULL meets NULL, in a form that the engine can hash."""
     if dialect.hashes_null_safe_joins:
         return exp.NullSafeEQ(this=a, expression=b)
-    if kind == "unknown":
+    if kind == "unknown":  # a time, with no connection
         a, b = cast(a, "text"), cast(b, "text")
     template = "COALESCE(:a, :blank) = COALESCE(:b, :blank) AND (:a IS NULL) = (:b IS NULL)"
     return sql(template, a=a, b=b, blank="" if kind in ("text", "unknown") else 0)

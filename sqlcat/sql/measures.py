@@ -16,7 +16,8 @@ MEASURES = {
     "high": "MAX(:x)",
     "smallest": "MIN(NULLIF(ABS(:x), 0))",
     "fractions": "MAX(CASE WHEN :x <> _floor(:x) THEN 1 ELSE 0 END)",
-    "times_of_day": "MAX(CASE WHEN _epoch_micros(:x) % 86400000000 <> 0 THEN 1 ELSE 0 END)",
+    "times_of_day": "MAX(CASE WHEN EXTRACT(HOUR FROM :x) <> 0 OR EXTRACT(MINUTE FROM :x) <> 0 "
+    "OR _epoch_micros(:x) % 60000000 <> 0 THEN 1 ELSE 0 END)",
     "varies": "CASE WHEN MIN(:x) < MAX(:x) OR COUNT(:x) BETWEEN 1 AND COUNT(*) - 1 THEN 1 END",
 }
 

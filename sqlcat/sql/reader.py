@@ -13,8 +13,9 @@ from sqlcat.plan.plan import Plan
 from sqlcat.spec.expressions import tells_integers_apart
 from sqlcat.sql import folds
 from sqlcat.sql.clauses import over
-from sqlcat.sql.expressions import bind_expression
+from sqlcat.sql.expressions import bind_expression, clock, on_clock
 from sqlcat.sql.labels import (
+    NUMBER_PATTERN,
     Label,
     clean,
     read_label,
@@ -26,7 +27,6 @@ from sqlcat.sql.labels import (
 )
 from sqlcat.sql.relation import GAPS, Relation, Typed
 from sqlcat.sql.trees import Constant, Node, all_of, case, cast, literal, sql
-from sqlcat.sql.wall_clock import wall_clock
 
 TRUTH_WORDS = {"yes": 1, "true": 1, "1": 1, "no": 0, "false": 0, "0": 0}
 _ZONED = ".*:[0-9.]+ ?(Z|[-+][0-9:]+)"
@@ -60,14 +60,34 @@ class Reader:
 
         def read(name: str) -> Typed:
             cell, learned = self.cell(Input(name, role=wanted.role)), self.learned.column_type(name)
-            if zone := self.learned.zones.get(self.learned.names.find(name) or name):
-                return wall_clock(cell, zone)
             if cell.type == "unknown":
                 return Typed(cell.node, learned)
+            if cell.type == "text" and learned == "timestamp":
+                return Typed(_parsed_time(cell.node, self._zone(name)), learned)
             return _as_learned(cell, learned, exactly, f"{wanted.role}, in column {quoted(name)},")
 
-        node = bind_expression(wanted.text, dialect, read)
+        def zone(name: str) -> str | None:
+            parsed = self.cell(Input(name, role=wanted.role)).type == "text"
+            return None if parsed else self._zone(name)
+
+        node = bind_expression(wanted.text, dialect, read, zone)
         return Typed(node, self.relation.expressions.get(wanted.text, "unknown"))
+
+    def _zone(self, column: str) -> str | None:
+        """The zone that a column declared in training."""
+        return self.learned.zones.get(self.learned.names.find(column) or column)
+
+    def local_time(self, wanted: Input) -> Node:
+        """A timestamp on its column's own clock, for a query that runs in a UTC session."""
+        x, zone = self.cell(wanted).node, self._zone(wanted.text)
+        return on_clock(x, zone, lambda time: time) if zone else x
+
+    def _day(self, wanted: Input) -> Typed:
+        """The date of an input that held only midnights in training."""
+        (x, kind), zone = self.cell(wanted), self._zone(wanted.text)
+        if kind == "text":
+            return Typed(_date(_parsed_time(x, zone)), "date")
+        return Typed(on_clock(x, zone, _date) if kind in ("timestamp", "unknown") else x, "date")
 
     def _learned_type(self, wanted: Input) -> ColumnType:
         if wanted.column:
@@ -80,6 +100,8 @@ class Reader:
         if cell.type in ("boolean", "unknown") and not wanted.groups:
             spellings = [*self._few_labels.get(wanted, ()), *spellings]
         learned = self.learned.label_types.get(wanted.text) or self._learned_type(wanted)
+        if self.learned.label_types.get(wanted.text) == "date":
+            cell = self._day(wanted)
         collated = self.relation.collated
         label = read_label(cell, learned, spellings, wanted.role, collated, self.strict)
         name = wanted.column and not wanted.renames and self.relation.names.find(wanted.column)
@@ -197,6 +219,18 @@ def as_target(cell: Typed, role: str) -> Node:
     return cast(y, "double")
 
 
+def _date(x: Node) -> Node:
+    return sql("_date(:x)", x=x)
+
+
+def _parsed_time(text: Node, zone: str | None) -> Node:
+    """ISO text as a timestamp. Given a zone, text with an offset is moved to that zone's clock."""
+    text = without_gaps(text)
+    instant = sql("_instant(:x)", x=text)
+    template = "CASE WHEN _matches(:x, :zoned) THEN :moved ELSE _timestamp(:x) END"
+    return sql(template, x=text, zoned=_ZONED, moved=clock(instant, zone) if zone else instant)
+
+
 def _as_learned(cell: Typed, learned: ColumnType, exactly: bool, role: str) -> Typed:
     """A cell in the type that it had in training, so that an expression means what it did then."""
     x, actual = cell
@@ -212,12 +246,10 @@ def _as_learned(cell: Typed, learned: ColumnType, exactly: bool, role: str) -> T
         if learned == "integer" and exactly:
             return Typed(whole(number, role), learned)
         return Typed(number, "float")
-    if learned in ("date", "timestamp") and actual in ("text", "date"):
-        x = without_gaps(x) if actual == "text" else cast(x, "text")
-        if learned == "date":
-            return Typed(sql("_date(:x)", x=x), learned)
-        template = "CASE WHEN _matches(:x, :zoned) THEN _instant(:x) ELSE _timestamp(:x) END"
-        return Typed(sql(template, x=x, zoned=_ZONED), learned)
+    if learned == "date" and actual == "text":
+        return Typed(_date(without_gaps(x)), learned)
+    if learned == "timestamp" and actual == "date":
+        return Typed(sql("_timestamp(_text(:x))", x=x), learned)
     if learned == "boolean" and actual in ("text", "integer", "float"):
         word = read_label(cell, learned, (), role, collated=False)
         return Typed(word.equals("true"), learned)
@@ -232,9 +264,7 @@ def _as_number(cell: Typed, role: str) -> Node:
         return sql("_double(CASE WHEN :x THEN 1 WHEN NOT :x THEN 0 END)", x=x)
     if kind == "text":
         gaps = [literal(gap) for gap in GAPS]
-        number = sql(
-            r"_matches(:x, ' *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *')", x=x
-        )
+        number = sql("_matches(:x, :pattern)", x=x, pattern=NUMBER_PATTERN)
         checked = require(
             number,
             f"{role} needs numbers, with a decimal point (see --decimal) and no other marks.",

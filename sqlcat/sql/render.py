@@ -196,6 +196,9 @@ class _Renderer:
         left, right = self.write(node.this), self.write(node.expression)
         return Group(left, OPERATOR, f"{_OPERATORS[type(node)]} ", right)
 
+    def _interval(self, node: Node) -> Text:
+        return self._generator.sql(node)  # whole, as some dialects put the unit inside the quotes
+
     def _minus(self, node: Node) -> Text:
         operand = self.write(node.this)  # two minus signs would start a comment
         return Group("-", guarded(operand) if flat(operand).startswith("-") else operand)
@@ -359,6 +362,7 @@ _WRITERS: dict[type, _Writer] = {
     exp.And: _Renderer._connected,
     exp.Or: _Renderer._connected,
     **dict.fromkeys(_OPERATORS, _Renderer._operation),
+    exp.Interval: _Renderer._interval,
     exp.Neg: _Renderer._minus,
     exp.Not: _Renderer._not,
     exp.In: _Renderer._in,

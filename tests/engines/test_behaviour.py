@@ -38,8 +38,8 @@ def test_refusals_read_the_same(site):
     assert refusal(spec_of({"gap": {"encode": "count", "missing": "error"}}), clean) == (
         'feature "gap" has a missing label, and its `missing` is `error`. Found: NULL'
     )
-    fractional = refusal(spec_of({"x": "count"}), clean)
-    assert fractional.startswith('feature "x" has fractional numbers, which cannot be labels.')
+    fractional = refusal(spec_of({"x": {"encode": "count", "unseen": "error"}}), clean)
+    assert fractional.startswith(UNSEEN.replace("order", "x"))
     assert float(fractional.partition("Found: ")[2]) == 2.5
 
 
@@ -129,7 +129,7 @@ def test_a_large_mapping_keeps_its_labels_and_exact_doubles(site):
     rows = many_labels(1_100)
     site.load("many", rows)
     fit = spec_of({"label": {"target": {"smooth": 0}}}, target="y").fit(rows)
-    actual = fit.transform("many", **site.at).sort_values("id")
+    actual = fit.transform("many", training=False, **site.at).sort_values("id")
     expected = fit.transform(rows, training=False)
     assert expected["label_target"].nunique() == rows.num_rows
     assert actual["label_target"].tolist() == expected["label_target"].tolist()

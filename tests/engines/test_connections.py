@@ -158,7 +158,7 @@ def test_postgres_types_of_its_own(site):
         else:
             frame = spec.fit_transform('"My Schema"."T"', **site.at)
         first = frame.sort_values("d").iloc[0].tolist()
-        assert [first[0], list(first[1]), *first[2:]] == [Decimal("1.5"), [1], "a", 1, 1, 1]
+        assert [first[0], list(first[1]), *first[2:]] == [Decimal("1.5"), [1], "a", 0, 1, 1]
     site.rows('DROP SCHEMA "My Schema" CASCADE; DROP TYPE mood')
 
 
@@ -221,7 +221,7 @@ def test_clickhouse_types_of_its_own_by_client_url_and_chdb_session(site, tmp_pa
             frame = fit.transform("sqlcat.native", db=db, training=False).sort_values("id")
             assert frame[fit.columns].to_numpy().T.tolist() == [
                 [0, 1, 0],
-                [2, 1, 0],
+                [0, 1, 2],
                 [2, 1, 2],
                 [0, 1, 2],
             ]

@@ -159,8 +159,7 @@ def test_a_fit_reads_every_container_on_the_clock_of_its_training_rows(tmp_path)
     files = [tmp_path / name for name in ("own.csv", "own.parquet", "utc.parquet")]
     for source in (frame, *others, *files):
         assert fit.transform(source).iloc[:, -1].tolist() == ["Monday"]
-    with pytest.raises(sqlcat.SqlcatError, match="typeof"):
-        fit.sql("events", dialect="postgres")
+    assert "Europe/Berlin" in fit.sql("events", dialect="postgres")
 
 
 def test_time_sees_the_instant_when_the_clock_goes_back():

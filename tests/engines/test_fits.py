@@ -1,0 +1,111 @@
+"""A fit is a function of one state of its rows, and applying it changes nothing that it learned."""
+
+import random
+from datetime import date, timedelta
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import sqlcat
+from sqlcat.engines.warehouse import Warehouse
+from tests.engines.conftest import on
+from tests.engines.test_behaviour import spec_of
+
+SIZE = 200
+TARGETS = {
+    "fractions": lambda rng, row: rng.random(),
+    "offset": lambda rng, row: 1e9 + rng.random(),
+    "outlier": lambda rng, row: 1e15 if row == 7 else rng.random(),
+    "negative": lambda rng, row: rng.uniform(-300, 20),
+    "tiny": lambda rng, row: rng.uniform(-1, 1) * 10.0 ** rng.randint(-40, -20),
+}
+
+
+def awkward_numbers():
+    rng = random.Random(0)
+    numbers = {name: [draw(rng, row) for row in range(SIZE)] for name, draw in TARGETS.items()}
+    labels = [rng.choice("abcdefg") for _ in range(SIZE)]
+    weights = [rng.uniform(0, 3) for _ in range(SIZE)]
+    return pa.table({"id": range(SIZE), "label": labels, "w": weights, **numbers})
+
+
+def assert_same_bits(site, features, **options):
+    rows, spec = awkward_numbers(), spec_of(features, key="id", folds=2, **options)
+    ours, theirs = spec.fit(rows).learned.tables, spec.fit("numbers", **site.at).learned.tables
+    assert ours.keys() == theirs.keys()
+    for name in ours:
+        assert ours[name].known.equals(theirs[name].known), (options, name)
+        assert ours[name].special == theirs[name].special, (options, name)
+
+
+@on()
+def test_mappings_have_the_same_bits_on_every_engine(site):
+    site.load("numbers", awkward_numbers())
+    features = {"label": ["target", {"target": {"smooth": 2, "name": "plain"}}]}
+    # The sums behind `standardize` are those of a target, so one fit tries every kind of number.
+    numbers = {name: "standardize" for name in TARGETS if name != "offset"}
+    assert_same_bits(site, features | numbers, target="offset", weight="w")
+    for target in TARGETS if site.name in ("duckdb", "postgres", "clickhouse") else ["outlier"]:
+        assert_same_bits(site, features, target=target)
+
+
+@on("postgres")
+def test_rows_committed_during_a_fit_are_not_learned(site, monkeypatch):
+    rows = pa.table({"id": range(40), "label": ["a", "b"] * 20, "y": [0.25, 0.5, 1.0, 0.0] * 10})
+    site.load("busy", rows)
+    spec, run = spec_of({"label": ["count", "target"]}, target="y", key="id"), Warehouse.run
+
+    def run_and_commit(engine, query):
+        result = run(engine, query)
+        site.rows("INSERT INTO busy SELECT id + 1000, 'c', 1e6 FROM busy LIMIT 40")
+        return result
+
+    monkeypatch.setattr(Warehouse, "run", run_and_commit)
+    fit = spec.fit("busy", **site.at)
+    assert len(site.rows("SELECT id FROM busy")) >= 3 * 40
+    pd.testing.assert_frame_equal(fit.mapping("label"), spec.fit(rows).mapping("label"))
+
+
+@on("duckdb")
+def test_a_sample_is_encoded_by_what_was_learned_from_it(site):
+    source = "SELECT range AS id, range % 500 AS label FROM range(50000) USING SAMPLE 1000 ROWS"
+    encoded = spec_of({"label": "count"}, keep="all").fit_transform(source, **site.at)
+    assert len(encoded) == 1000
+    assert encoded["label_count"].equals(encoded.groupby("label")["id"].transform("size"))
+
+
+@on("duckdb", "postgres", "clickhouse")
+@pytest.mark.parametrize("style", ["auto", "case", "join", "window"])
+def test_a_missing_label_is_refused_where_every_label_has_the_prior(site, style):
+    flat = pa.table({"id": range(8), "label": ["a", "b"] * 4, "y": [1.0] * 8})
+    site.load("flat", flat)
+    site.load("gappy", flat.set_column(1, "label", [["a", "b"] * 3 + ["a", None]]))
+    spec = spec_of({"label": {"encode": "target", "missing": "error"}}, target="y", key="id")
+    fit, how = spec.fit(flat), {"dialect": site.dialect, "style": style}
+    queries = [
+        fit.sql("gappy", training=False, **how),
+        fit.sql("gappy", training=True, **how),
+        spec.sql("gappy", **how),
+        spec.sql("gappy", learn_from="flat", **how),
+    ]
+    for query in queries:
+        with pytest.raises(Exception, match=r"has a missing label.*Found: NULL"):
+            site.rows(query)
+    with pytest.raises(sqlcat.SqlcatError, match="has a missing label"):
+        fit.transform("gappy", training=False, **site.at)
+
+
+@on()
+def test_an_appended_month_leaves_the_old_rows_of_frozen_sql_as_they_were(site):
+    labels = [*"aabcaabdab" * 2, *"ccccccdddd"]  # c and d are rare until the last ten days
+    days = [date(2024, 1, 1) + timedelta(3 * row) for row in range(30)]
+    y = [float(row % 3 == 0) for row in range(30)]
+    rows = pa.table({"id": range(30), "label": labels, "day": days, "y": y})
+    site.load("appended", rows)
+    features = {"label": {"min_count": 5, "encode": ["count", {"target": {"smooth": 1}}]}}
+    spec = spec_of(features, target="y", time="day", keep=["id"])
+    fit, before = spec.fit(rows.slice(0, 20)), spec.fit_transform(rows.slice(0, 20))
+    after = site.frame(fit.sql("appended", dialect=site.dialect, training=True))
+    assert len(after) == 30
+    pd.testing.assert_frame_equal(after.head(20).astype(float), before.astype(float))
