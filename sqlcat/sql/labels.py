@@ -136,7 +136,8 @@ def without_gaps(text: Node) -> Node:
 
 
 def _without_end_zeros(text: Node) -> Node:
-    template = """CASE WHEN _matches(:x, '-0([.]0*)?') THEN '0' WHEN _matches(:x, '-?[0-9]+[.][0-9]*')
+    template = """CASE WHEN _matches(:x, '-0([.]0*)?') THEN '0'
+                  WHEN _matches(:x, '-?[0-9]+[.][0-9]*')
                   THEN _replace_pattern(:x, '[.]?0*$', '') ELSE :x END"""
     return sql(template, x=text)
 
@@ -168,9 +169,8 @@ def read_label(
             return Label(x, "text", truth)
         actual = "integer"
     if learned == "fraction" and actual == "text":
-        template = (
-            "CASE WHEN _matches(:x, :number) THEN _double(:x) WHEN NOT :x IS NULL THEN :no END"
-        )
+        template = """CASE WHEN _matches(:x, :number) THEN _double(:x)
+                      WHEN NOT :x IS NULL THEN :no END"""
         x = sql(template, x=without_gaps(x), number=NUMBER_PATTERN, no=_NOT_A_NUMBER)
         actual = "float"
     if learned == "fraction" and actual in ("integer", "float", "unknown"):

@@ -22,7 +22,8 @@ def test_labels_that_differ_in_case_stay_apart(site, connected, apart):
     if site.name == "postgres":
         site.rows("CREATE EXTENSION IF NOT EXISTS citext")
         site.rows(
-            "CREATE COLLATION IF NOT EXISTS folded (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+            "CREATE COLLATION IF NOT EXISTS folded "
+            "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
         )
     spec = sqlcat.Spec.from_dict({"keep": ["id"], "features": {"c": ["count", "ordinal"]}})
     for source in SOURCES[site.name]:
