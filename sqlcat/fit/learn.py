@@ -25,6 +25,10 @@ def learn(
     data: TrainingData, source: Source, by_fold: bool, earlier: Learned | None = None
 ) -> Learned:
     """Learn every mapping. The codes and flags of an `earlier` fit keep their meaning."""
+    if earlier:  # its fractions stay labels, though the new rows may have whole numbers alone
+        fractions = {name: kind for name, kind in earlier.label_types.items() if kind == "fraction"}
+        label_types = {**data.learned.label_types, **fractions}
+        data = replace(data, learned=replace(data.learned, label_types=label_types))
     plan = data.learned.plan
     learned = _learn(data, source, list(plan.mappings.values()), by_fold, earlier)
     plan = plan.with_outputs(learned.tables, earlier.plan.outputs if earlier else ())

@@ -205,7 +205,10 @@ class Query:
         return as_text(labels)
 
     def _once(self, meaning: Hashable, name: str, node: Node, step: str = "with_inputs") -> Node:
-        """Compute a value once for each row, unless `*` would then carry it to the output."""
+        """Compute a value once for each row, unless `*` would then carry it to the output.
+
+        A lateral join keeps it out of `*`, on engines that have one.
+        """
         if isinstance(node, exp.Column):
             return node
         if self._star_shows_steps and not self._request.dialect.joins_laterally:
