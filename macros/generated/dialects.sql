@@ -32,7 +32,7 @@
 
 {% macro duckdb__dialect() %}
   {% do return(dict(sqlcat._usual_spellings(), **{
-    'any_text': "CASE WHEN TYPEOF({0}) ~ 'DOUBLE|FLOAT|DECIMAL.*' THEN REGEXP_REPLACE(CAST({0} AS VARCHAR), '[.]0+$', '') ELSE CAST({0} AS VARCHAR) END",
+    'any_text': "CASE WHEN TYPEOF({0}) ~ 'DOUBLE|FLOAT|DECIMAL.*' THEN REGEXP_REPLACE(CAST({0} AS VARCHAR), '^-(0)[.]0$|[.]0+$', '\\1') ELSE CAST({0} AS VARCHAR) END",
     'epoch_micros': 'EPOCH_US({0})',
     'escaped_string': {'open': "('", 'close': "')", 'escapes': {"'": "''", '\n': "' || CHR(10) || '", '\r': "' || CHR(13) || '", '{': "' || CHR(123) || '", '\x00': "' || CHR(0) || '"}},
     'exact': '({0} COLLATE "C")',
@@ -51,7 +51,7 @@
 {% macro postgres__dialect() %}
   {% do return(dict(sqlcat._usual_spellings(), **{
     'any_order': 'CASE WHEN CAST(PG_TYPEOF({0}) AS TEXT) ~ \'^(.*int|integer|numeric|real|double precision)$\' THEN CAST(CAST({0} AS TEXT) AS NUMERIC) END, CAST({0} AS TEXT) COLLATE "C"',
-    'any_text': "CASE WHEN PG_TYPEOF({0}) = CAST('numeric' AS REGTYPE) THEN REGEXP_REPLACE(CAST({0} AS TEXT), '[.]0+$', '') ELSE CAST({0} AS TEXT) END",
+    'any_text': "CASE WHEN PG_TYPEOF({0}) IN ('numeric', 'real', 'double precision') THEN REGEXP_REPLACE(CAST({0} AS TEXT), '^-(?=0$)|[.]0+$', '') ELSE CAST({0} AS TEXT) END",
     'double': 'CAST({0} AS DOUBLE PRECISION)',
     'epoch_micros': 'CAST(EXTRACT(EPOCH FROM {0}) * 1000000 AS BIGINT)',
     'escaped_string': {'open': "E'", 'close': "'", 'escapes': {"'": "''", '\\': '\\\\', '\n': '\\u000A', '\r': '\\u000D', '{': '\\u007B', '\x00': '\\u0000'}},

@@ -9,7 +9,7 @@
     'as_text': ['inline', d.exact.format(d.any_text.format(':x'))],
     'cross_part': ['inline', 'COALESCE(REPLACE(REPLACE(:x, ' ~ sqlcat._string(d, '\\') ~ ', ' ~ sqlcat._string(d, '\\\\') ~ "), '|', " ~ sqlcat._string(d, '\\|') ~ '), ' ~ sqlcat._string(d, '\\N') ~ ')'],
     'require': ['inline', d.require.format(':condition', ':message', 'COALESCE(' ~ d.text.format(':subject') ~ ", 'NULL')")],
-    'residue': ['inline', 'COALESCE(CASE WHEN ' ~ d.matches.format(':key', sqlcat._string(d, d.whole_pattern.format('-?[0-9]{1,20}'))) ~ ' THEN ' ~ d.integer.format('ABS(MOD(' ~ d.decimal.format(':key') ~ ', ' ~ d.decimal.format("'2147483647'") ~ '))') ~ ' ELSE MOD(' ~ d.hash32.format(':key') ~ ', 2147483647) END, 0)'],
+    'residue': ['inline', 'COALESCE(CASE WHEN ' ~ d.matches.format(':key', sqlcat._string(d, d.whole_pattern.format('-?[0-9]{1,20}'))) ~ ' THEN ' ~ d.integer.format('ABS(MOD(' ~ d.decimal.format(':key') ~ ', ' ~ d.decimal.format('2147483647') ~ '))') ~ ' ELSE MOD(' ~ d.hash32.format(':key') ~ ', 2147483647) END, 0)'],
     'two_residues': ['inline', 'MOD(:a * 1000003 + :b, 2147483647)'],
     'fold': ['inline', 'MOD(MOD(MOD(:residue * (:residue + 1234567891), 2147483647) * 950706376, 2147483647), :folds)'],
     'binary': ['inline', d.flag_if.format('MOD(:code, 2 * :place) >= :place')],
