@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from sqlcat.engines.urls import without
 from sqlcat.errors import SqlcatError
+from sqlcat.plan.inputs import ColumnType
 from sqlcat.sql.dialects import Dialect
-from sqlcat.sql.relation import ColumnType
 from sqlcat.sql.render import check_size, render
 from sqlcat.sql.trees import Node
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 from sqlcat.engines.results import Field, column_types, fields_of
 from sqlcat.engines.urls import Url, driver
 from sqlcat.engines.warehouse import Warehouse, as_text
+from sqlcat.plan.inputs import ColumnType
 from sqlcat.sql.dialects import DIALECTS
-from sqlcat.sql.relation import ColumnType
 from sqlcat.sql.trees import Node
 
 # The limits on a query's size are settings, so sqlcat's own queries lift them.

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from sqlcat.engines.results import arrow_table, column_types, fields_of
 from sqlcat.engines.warehouse import BATCH_ROWS, Warehouse
+from sqlcat.plan.inputs import ColumnType
 from sqlcat.sql.dialects import Dialect
-from sqlcat.sql.relation import ColumnType
 
 
 class DbApi(Warehouse):

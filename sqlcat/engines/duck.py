@@ -18,10 +18,10 @@ from sqlcat.engines import catalog
 from sqlcat.engines.base import Engine, scratch_name
 from sqlcat.engines.results import column_type
 from sqlcat.errors import SqlcatError, quoted
+from sqlcat.plan.inputs import ColumnType
 from sqlcat.sql.clauses import table
 from sqlcat.sql.dialects import DUCKDB
 from sqlcat.sql.expressions import parse_table
-from sqlcat.sql.relation import ColumnType
 from sqlcat.sql.trees import Node
 
 T = TypeVar("T")

@@ -12,8 +12,8 @@ from sqlcat.engines.results import column_types, fields_of
 from sqlcat.engines.urls import Url, driver
 from sqlcat.engines.warehouse import BATCH_ROWS, as_text
 from sqlcat.errors import SqlcatError
+from sqlcat.plan.inputs import ColumnType
 from sqlcat.sql.dialects import DIALECTS
-from sqlcat.sql.relation import ColumnType
 from sqlcat.sql.trees import Node
 
 _SETTINGS = {

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from sqlcat.sql.relation import ColumnType
+from sqlcat.plan.inputs import ColumnType
 
 _FAMILIES: list[tuple[str, ColumnType, pa.DataType | None]] = [
     (r".*\[\d*\]|(\w*list\w*|array|map|row|struct|record|tuple|nested|\w*union)\b.*",

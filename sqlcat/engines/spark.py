@@ -11,9 +11,9 @@ import pyarrow as pa
 from sqlcat.engines.base import scratch_name
 from sqlcat.engines.results import column_types, fields_of
 from sqlcat.engines.warehouse import BATCH_ROWS, Warehouse
+from sqlcat.plan.inputs import ColumnType
 from sqlcat.sql.clauses import table
 from sqlcat.sql.dialects import Dialect
-from sqlcat.sql.relation import ColumnType
 from sqlcat.sql.trees import Node
 
 

@@ -18,7 +18,8 @@ from sqlcat.engines.duck import DuckDB
 from sqlcat.engines.results import arrow_column_type
 from sqlcat.errors import SqlcatError, listing, quoted
 from sqlcat.model import as_label
-from sqlcat.sql.relation import ColumnType, Relation
+from sqlcat.plan.inputs import ColumnType
+from sqlcat.sql.relation import Relation
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -20,9 +20,10 @@ from sqlcat.io.files import file_relations
 from sqlcat.io.frames import as_frame, frame_relation, with_parquet_declarations
 from sqlcat.io.paths import FORMATS, find_files, format_of, names_files
 from sqlcat.io.read_options import ReadOptions
+from sqlcat.plan.inputs import ColumnType
 from sqlcat.sql.clauses import select
 from sqlcat.sql.expressions import is_query, parse_table, verbatim
-from sqlcat.sql.relation import ColumnType, Relation
+from sqlcat.sql.relation import Relation
 
 
 @dataclass(frozen=True, eq=False)

@@ -259,7 +259,7 @@ class Query:
             return self._once(number, f"{number.stem}__x", self._reader.number(number))
         if name == "weight":
             weight = self._plan.weight
-            return weight and self._once(name, "row__weight", self._reader.number(weight))
+            return self._once(name, "row__weight", self._reader.number(weight)) if weight else None
         return self._once(name, f"row__{name}", self._reader.target(self._plan.targets[name]))
 
     def _teaches(self) -> Node | None:

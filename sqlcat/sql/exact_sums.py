@@ -110,7 +110,7 @@ class SumsQuery:
         self.columns = [self._add(i, mapping, by_fold) for i, mapping in enumerate(mappings)]
 
     def _add(self, index: int, mapping: MappingPlan, by_fold: bool) -> SumColumns:
-        labels, keys = self._rows.labels(mapping), {}
+        labels, keys = self._rows.labels(mapping), dict[str, str]()
         for name, label in zip(mapping.label_columns, labels, strict=True):
             keys[name] = f"{label.type}_{len(keys)}"
             if label.type == "integer" and not self._share_integers:

@@ -8,12 +8,13 @@ from typing import Literal, TypeAlias
 
 from sqlglot import exp
 
+from sqlcat.encoders.formula import Constant
 from sqlcat.errors import SqlcatError
 from sqlcat.plan.features import FALSE_WORDS, TRUE_WORDS
 from sqlcat.plan.inputs import ColumnType, LabelInput
 from sqlcat.plan.outputs import missing_label
 from sqlcat.sql.relation import GAPS, Typed
-from sqlcat.sql.trees import Constant, Node, all_of, case, cast, joined, literal, sql
+from sqlcat.sql.trees import Node, all_of, case, cast, joined, literal, sql
 
 LabelType: TypeAlias = Literal["text", "integer", "double", "unknown"]
 

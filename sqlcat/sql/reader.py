@@ -6,6 +6,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
+from sqlcat.encoders.formula import Constant
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.plan.inputs import ColumnType, Input, LabelInput, TargetInput
 from sqlcat.plan.learned import Learned
@@ -26,7 +27,7 @@ from sqlcat.sql.labels import (
     without_nan,
 )
 from sqlcat.sql.relation import GAPS, Relation, Typed
-from sqlcat.sql.trees import Constant, Node, all_of, case, cast, literal, sql
+from sqlcat.sql.trees import Node, all_of, case, cast, literal, sql
 
 TRUTH_WORDS = {"yes": 1, "true": 1, "1": 1, "no": 0, "false": 0, "0": 0}
 _ZONED = ".*:[0-9.]+ ?(Z|[-+][0-9:]+)"

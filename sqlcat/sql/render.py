@@ -9,6 +9,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
 
+from sqlcat.encoders.formula import Constant, ValueType
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.sql import literals, templates
 from sqlcat.sql.clauses import select
@@ -29,7 +30,7 @@ from sqlcat.sql.layout import (
     separated,
 )
 from sqlcat.sql.translate import Untranslatable, translated
-from sqlcat.sql.trees import Constant, Node, ValueType, cast, column, rebuild
+from sqlcat.sql.trees import Node, cast, column, rebuild
 
 _Columns = Mapping[str, tuple[ValueType, Sequence[Constant]]]
 _MOST_GROWTH = 200  # of an expression in translation, where nesting can double it at each step

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from sqlcat.encoders.formula import RowSum
+from sqlcat.encoders.formula import Constant, RowSum
 from sqlcat.plan.mappings import MappingPlan
 from sqlcat.plan.names import Namer
 from sqlcat.sql.clauses import Ctes, extended, select, subquery, table, union_all
 from sqlcat.sql.labels import Label, filled
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.relation import SOURCE
-from sqlcat.sql.trees import Constant, Node, any_of, case, cast, column, joined, literal, sql
+from sqlcat.sql.trees import Node, any_of, case, cast, column, joined, literal, sql
 
 
 class TrainingRows:
@@ -83,7 +83,7 @@ class TrainingRows:
         labels = []
         for wanted in mapping.key.labels:
             label = self.reader.label(wanted)
-            node = self._column(wanted, f"{wanted.stem}__label", lambda x=label.node: x)
+            node = self._column(wanted, f"{wanted.stem}__label", lambda: label.node)  # noqa: B023
             labels.append(replace(label, node=node))
         if mapping.key.missing == "mode":
             labels = list(map(filled, labels, self.modes[mapping.name]))

@@ -139,7 +139,10 @@ def test_a_large_mapping_keeps_its_labels_and_exact_doubles(site):
 def test_mappings_that_together_pass_the_query_limit_still_run(site):
     rows = many_labels(400, width=900)
     site.load("long_labels", rows)
-    features = {name: {"from": "label", "encode": "ordinal"} for name in "abc"}
+    # Equal mappings would be shared, so each has a prefix of its own, which cuts nothing.
+    features = {
+        f"f{n}": {"from": "label", "prefix": 1000 + n, "encode": "ordinal"} for n in range(3)
+    }
     fit, before = spec_of(features, keep=["id"]).fit(rows), site.tables()
     with pytest.raises(sqlcat.SqlcatError, match=r"bytes.*`sqlcat run`"):
         fit.sql("long_labels", dialect=site.dialect)
