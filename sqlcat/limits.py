@@ -1,5 +1,7 @@
 """Sizes past which sqlcat refuses, before memory or patience runs out."""
 
+SMALL_ROWS = 50_000  # no limit: under this, planning a query costs more than running it
+
 OUTPUT_COLUMNS = 5_000
 MAPPING_LABELS = 5_000_000
 CROSS_COLUMNS = 16

@@ -17,7 +17,6 @@ from sqlcat.sql.exact_sums import SumColumns, SumsQuery
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.training_rows import TrainingRows
 
-SMALL = 50_000  # rows, under which starting a scan costs more than running it
 _BATCH = 24
 _TARGETS_A_LABEL = 10  # that a quantile's sums may have on average, at the most labels
 
@@ -40,7 +39,7 @@ def sum_by_label(
     may_pool: bool = False,
 ) -> Iterator[tuple[MappingPlan, Sums]]:
     """The sums of each mapping. If it `may_pool`, the engine pools labels too many to fetch."""
-    in_process, large = source.engine.in_process, measured.rows >= SMALL
+    in_process, large = source.engine.in_process, measured.rows >= limits.SMALL_ROWS
     folds = (reader.plan.fold and reader.plan.fold.count) or limits.FOLDS
 
     def fetched(

@@ -18,7 +18,7 @@ from sqlcat.encoders.formula import Own, RowSum, Value, substituted
 from sqlcat.engines.duck import DuckDB
 from sqlcat.errors import SqlcatError
 from sqlcat.fit.arrays import Array, one_chunk, to_arrow, to_numpy
-from sqlcat.fit.sums import SMALL, Sums, too_many_labels
+from sqlcat.fit.sums import Sums, too_many_labels
 from sqlcat.plan import ARROW_TYPES, LabelInput, MappingPlan, MappingTable, value_column
 from sqlcat.plan.learned import Fold
 from sqlcat.plan.mappings import orders
@@ -60,7 +60,7 @@ def tables_from_sums(
         large = []
         for mapping, sums in summed:
             arguments = (mapping, sums, folds, (earlier or {}).get(mapping.name), pools_as_before)
-            if len(next(iter(sums.sums.values()))) >= SMALL:
+            if len(next(iter(sums.sums.values()))) >= limits.SMALL_ROWS:
                 large.append(workers.submit(lambda given: _run([_job(*given)]), arguments))
             else:
                 job = _job(*arguments)

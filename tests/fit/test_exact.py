@@ -7,6 +7,7 @@ import pytest
 
 import sqlcat
 from tests import reference
+from tests.cases import CASES, SCORE, TRAIN, expected
 from tests.engines.conftest import _sites, on, site  # noqa: F401
 
 SPEC = {
@@ -62,23 +63,20 @@ def test_a_million_rows_give_the_same_file_on_postgres(site, tmp_path):  # noqa:
     assert there == saved(spec.fit(rows), tmp_path / "here.json")
 
 
-def test_large_inputs_give_the_references_values(tmp_path):
-    """From 50,000 rows, DuckDB groups in other ways, and large mappings are worked out apart."""
-    rows = table(60_000).append_column("wide", pa.array(np.arange(60_000) % 11_000))
-    smooth = {"target": {"smooth": 2}}
-    features = {"few": [smooth, "count"], "many": smooth, "wide": smooth, "half": "frequency"}
-    features |= {"text": {"from": "few", "prefix": 1, "encode": smooth}, "x": "standardize"}
-    features |= {"pair": {"from": ["few", "half"], "encode": smooth}}
-    spec = SPEC | {"features": features}
-    expected = reference.encode(spec, rows, rows, True)
-    reference.assert_equal(sqlcat.Spec.from_dict(spec).fit(rows).transform(rows), expected)
+@pytest.mark.parametrize("case", CASES)
+def test_the_paths_for_large_inputs_give_the_references_values(case, monkeypatch):
+    """From 50,000 rows, DuckDB groups in other ways, and each mapping is worked out apart."""
+    monkeypatch.setattr("sqlcat.limits.SMALL_ROWS", 2)
+    fit = sqlcat.Spec.from_dict(CASES[case]).fit(TRAIN)
+    reference.assert_equal(fit.transform(TRAIN), expected(case, True))
+    reference.assert_equal(fit.transform(SCORE), expected(case, False))
 
 
 @pytest.mark.parametrize("pooling", [{"top": 5}, {"min_count": 30, "missing": "skip"}])
 def test_the_engine_pools_labels_that_are_too_many_to_fetch(monkeypatch, pooling):
-    rows = table(4_000)
+    rows = table(1_200)
     spec = SPEC | {"features": {"many": pooling | {"encode": ["count", "target"]}, "few": "count"}}
-    monkeypatch.setattr("sqlcat.limits.MAPPING_LABELS", 40)
+    monkeypatch.setattr("sqlcat.limits.MAPPING_LABELS", 12)
     fit = sqlcat.Spec.from_dict(spec).fit(rows)
     for training in (True, False):
         reference.assert_matches(fit.transform(rows, training=training), spec, rows, rows, training)

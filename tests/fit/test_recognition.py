@@ -93,17 +93,7 @@ def test_reordered_rows_in_another_engine(spec, duck):
         TRAIN.assign(y=TRAIN.y.where(TRAIN.id % 2 == 0)),
         TRAIN.astype(str).assign(y=TRAIN.y),
     ],
-    ids=[
-        "head",
-        "positives",
-        "labels",
-        "tenth",
-        "no_target",
-        "half",
-        "all_null",
-        "half_null",
-        "text",
-    ],
+    ids=["head", "ones", "labels", "tenth", "no_y", "half", "all_null", "half_null", "text"],
 )
 def test_a_part_of_the_rows_under_a_key(part, old, tmp_path):
     fit = KEYED.fit(TRAIN)

@@ -92,13 +92,14 @@ class Tally:
         least = int(np.min(before[before > 0])) if "rare" in self._table.special else 0
         if not (more or fewer) and self._has_weights:
             return Overlap("equal", size, certain=_surprise(totals, share) > _SURPRISE)
-        if not more and _surprise(totals, share, least) > _SURPRISE:
+        nearly = self._has_weights and _nearly_equal(now, before)
+        if not more and (nearly or _surprise(totals, share, least) > _SURPRISE):
             new = self.targets(size / trained) in ("unrelated", "as new")
             return NONE if new else Overlap("subset", size)
         fair = totals * (1 - share) - 2 * np.sqrt(totals * share * (1 - share)) >= least
         fair = fair if least > 1 else totals > 0
         common, error = _in_common(now[fair], before[fair])
-        covers = not fewer and _surprise(totals, 1 - share) > _SURPRISE
+        covers = nearly or (not fewer and _surprise(totals, 1 - share) > _SURPRISE)
         common = trained if covers else common
         if common <= (0 if covers else max(_SIGMAS * error, _LEAST_SHARE * min(size, trained))):
             return NONE
@@ -197,6 +198,17 @@ def _no_majority(total: int, share: float, least: int) -> float:
     chances = _ways(total) * share**own * (1 - share) ** (total - own)
     chances = chances[: max(total - least, 0) + 1]
     return float(chances[: total // 2 + 1].sum() / chances.sum()) if chances.any() else 1
+
+
+def _nearly_equal(now: Array, before: Array) -> bool:
+    """Whether most labels have just their training counts, with a chance under one in 1,000."""
+    equal = np.isclose(now, before)[now + before > 0]
+    if equal.mean() < 0.75:
+        return False
+    # A label's 2n rows split evenly about once in sqrt(pi (n + 1/4)) times.
+    surprise = np.log(math.pi * (before[now + before > 0][equal] + 0.25)).sum() / 2
+    choices = math.lgamma(len(equal) + 1) - sum(math.lgamma(x.sum() + 1) for x in (equal, ~equal))
+    return bool(surprise - choices > math.log(1000))
 
 
 def _in_common(now: Array, before: Array) -> tuple[float, float]:
