@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlcat.dbt.inputs import Input
 from sqlcat.dbt.model_set import ModelSet
-from sqlcat.dbt.text import jinja_string
+from sqlcat.dbt.text import constant
 from sqlcat.sql import Node, Reader, passed_through, render, render_part, verbatim
 
 # The list is empty for an ephemeral input, a unit test's rows, and a table that is not built yet.
@@ -58,12 +58,12 @@ def model_text(models: ModelSet, reads: Input, query: Node, optional: Sequence[i
     hold, padded = models.slots.hold, _zero_padded(models)
     jinja = _COLUMNS.format(input=reads.call) if padded or optional else ""
     if padded:
-        jinja += _STILL_TEXT.format(names=f"[{', '.join(map(jinja_string, padded))}]")
+        jinja += _STILL_TEXT.format(names=constant(padded))
     if optional:
         jinja += _NAMES
     end, columns = hold("{% endif %}"), list(query.expressions)
     for i in optional:
-        name = jinja_string(columns[i].alias.lower())
+        name = constant(columns[i].alias.lower())
         start = hold(f"{{% if {name} in input_names or not input_names %}}")
         columns[i] = verbatim(start + render_part(columns[i], models.dialect) + end)
     query.set("expressions", columns)

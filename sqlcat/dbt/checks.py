@@ -1,13 +1,13 @@
 """The models that measure the others, so that dbt's built-in tests are all that is needed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow.compute as pc
 
 from sqlcat.dbt import incremental
 from sqlcat.dbt.encoded import scoring_request
-from sqlcat.dbt.mappings import MappingModel, Mappings
+from sqlcat.dbt.mappings import Mappings
 from sqlcat.dbt.model_set import ModelFile, ModelSet
 from sqlcat.dbt.properties import shown, unique_column
 from sqlcat.dbt.text import escape_jinja
@@ -22,7 +22,7 @@ def _is_zero(name: str, **config: str) -> list[dict[str, Any]]:
     return [{"accepted_values": test | ({"config": config} if config else {})}]
 
 
-def row_counts(models: ModelSet, mappings: Sequence[MappingModel]) -> ModelFile:
+def row_counts(models: ModelSet, mappings: Mappings) -> ModelFile:
     """The rows that each model has, beside those that it should have."""
 
     def count(table: str) -> str:
@@ -38,12 +38,12 @@ def row_counts(models: ModelSet, mappings: Sequence[MappingModel]) -> ModelFile:
     if models.trains:
         name = models.model_name("train")
         counts[name] = count(models.slot(models.learned_from.input)), count(models.slot(name))
-    for mapping in mappings:
-        if unique_column(mapping.table.keys) is None:
-            table = models.slot(mapping.name)
-            keys = ", ".join(render_part(column(key), models.dialect) for key in mapping.table.keys)
+    for name, mapping in mappings.tables.items():
+        if unique_column(mapping.keys) is None:
+            table = models.slot(name)
+            keys = ", ".join(render_part(column(key), models.dialect) for key in mapping.keys)
             distinct = f"(SELECT DISTINCT {keys} FROM {table}) AS distinct_keys"
-            counts[mapping.name] = count(distinct), count(table)
+            counts[name] = count(distinct), count(table)
     selects = "\n  UNION ALL\n".join(
         f"  SELECT\n    {render_part(cast(literal(name), 'text'), models.dialect)} AS model_name,\n"
         f"    ({expected}) AS expected_rows,\n    ({actual}) AS actual_rows"
@@ -143,7 +143,7 @@ def unseen(models: ModelSet, mappings: Mappings) -> Iterator[ModelFile]:
     if not asked:
         return
     request = scoring_request(models, models.relation(models.scored))
-    query = mappings.tree(Query(models.learned, request, asked))
+    query = mappings.tree(Query(models.learned, request, asked), models.windowed)
     answers, shares, columns = iter(query.expressions), {}, []
     for feature in features:
         if not (known := [next(answers).this for _ in familiar[feature.name]]):

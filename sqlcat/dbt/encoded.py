@@ -61,7 +61,7 @@ def scoring(models: ModelSet, mappings: Mappings) -> tuple[ModelFile, list[str]]
     if grows:
         _check_key_is_kept(models, source)
         source = replace(source, table=incremental.new_rows(models))
-    query = mappings.tree(Query(models.learned, scoring_request(models, source)))
+    query = mappings.tree(Query(models.learned, scoring_request(models, source)), models.windowed)
     optional = at_build.add_optional_columns(models, query)
     kept = _kept(query)
     if grows:
@@ -81,8 +81,7 @@ def training(models: ModelSet, mappings: Mappings) -> tuple[ModelFile, Node]:
     style = models.style if models.style == "case" else models.forms
     request = Request(source, models.dialect, training=True, style=style)
     try:
-        encoded = Query(models.learned, request)
-        query = encoded.tree() if "window" in models.forms.values() else mappings.tree(encoded)
+        query = mappings.tree(Query(models.learned, request), "window" in models.forms.values())
     except SqlcatError as error:
         raise SqlcatError(
             f"{name}: {error} To do without this model, give --no-training."

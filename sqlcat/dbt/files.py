@@ -12,13 +12,13 @@ def generate(models: ModelSet, notes: list[str]) -> dict[str, str]:
     """Each file's text by its name. What the user should know is added to `notes`."""
     mappings = Mappings(models)
     scoring, kept = encoded.scoring(models, mappings)
-    joined, files = list(mappings.all), [scoring]
+    joined, files = list(mappings.tables), [scoring]
     if models.trains:
         training, query = encoded.training(models, mappings)
         files += [training, checks.stale_training(models, query)]
     files += checks.unseen(models, mappings)
     # Only now is it known which mappings there are, and which of their columns are read.
-    files += [checks.row_counts(models, mappings.all), *mappings.files()]
+    files += [checks.row_counts(models, mappings), *mappings.files()]
     entries = [{"name": file.name, **file.properties} for file in files]
     for entry in entries:
         entry["config"]["tags"] = [tag(models.name)]

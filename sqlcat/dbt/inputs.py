@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from sqlcat.dbt.text import jinja_string
+from sqlcat.dbt.text import constant
 from sqlcat.errors import SqlcatError, quoted
 
 _SOURCE = re.compile(r"source:(?P<owner>[^.]+)\.(?P<name>.+)")
@@ -36,6 +36,6 @@ class Input:
     @property
     def call(self) -> str:
         """The Jinja expression for the relation."""
-        arguments = [jinja_string(part) for part in (self.owner, self.name) if part]
-        arguments += [f"v={jinja_string(self.version)}"] if self.version else []
+        arguments = [constant(part) for part in (self.owner, self.name) if part]
+        arguments += [f"v={constant(self.version)}"] if self.version else []
         return f"{'source' if self.is_source else 'ref'}({', '.join(arguments)})"

@@ -1,8 +1,7 @@
 """The models that hold mappings: literal rows for a fit, and queries for a spec."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -16,30 +15,26 @@ from sqlcat.sql import LookupTable, Node, Query, inline_rows, render, render_par
 _MARGIN = 10_000  # bytes of a statement, for what dbt wraps around a model
 
 
-@dataclass
-class MappingModel:
-    name: str
-    table: LookupTable
-
-    @property
-    def columns(self) -> list[str]:
-        return _columns(self.table)
-
-    def serves(self, wanted: LookupTable) -> bool:
-        """Whether the model has the table's rows, and has or can be given its columns."""
-        own = self.table
-        if (own.mapping.name, own.keys) != (wanted.mapping.name, wanted.keys):
-            return False
-        if own.rows is None or wanted.rows is None:
-            return own.rows is wanted.rows and set(_columns(wanted)) <= set(self.columns)
-        return bool(own.rows.select(own.keys).equals(wanted.rows.select(own.keys)))
+def column_names(table: LookupTable) -> list[str]:
+    if table.query:
+        return [node.alias_or_name for node in table.query.expressions]
+    assert table.rows is not None
+    return list(table.rows.column_names)
 
 
-def _columns(table: LookupTable) -> list[str]:
-    if table.rows is not None:
-        return list(table.rows.column_names)
-    assert table.query is not None
-    return [node.alias_or_name for node in table.query.expressions]
+def _merged(own: LookupTable, wanted: LookupTable) -> LookupTable | None:
+    """One table that serves as both, if they have the same rows."""
+    if (own.mapping.name, own.keys) != (wanted.mapping.name, wanted.keys):
+        return None
+    added = [name for name in column_names(wanted) if name not in column_names(own)]
+    if own.rows is None or wanted.rows is None:
+        return own if own.query and wanted.query and not added else None
+    if not own.rows.select(own.keys).equals(wanted.rows.select(own.keys)):
+        return None
+    rows = own.rows
+    for name in added:
+        rows = rows.append_column(name, wanted.rows[name])
+    return replace(own, rows=rows)
 
 
 def with_stored_tables(query: Query, store: Callable[[LookupTable], Node]) -> Node:
@@ -54,20 +49,17 @@ class Mappings:
 
     def __init__(self, models: ModelSet) -> None:
         self._models, self._names = models, Namer()
-        self.all: list[MappingModel] = []
+        self.tables: dict[str, LookupTable] = {}  # by the name of the model
 
-    def find(self, wanted: LookupTable) -> MappingModel:
-        """The table's model, which is added if it is new."""
-        model = next((model for model in self.all if model.serves(wanted)), None)
-        if model is None:
-            model = MappingModel(self._models.model_name(self._names(wanted.name)), wanted)
-            self.all.append(model)
-        elif (rows := model.table.rows) is not None and wanted.rows is not None:
-            for name in wanted.rows.column_names:
-                if name not in rows.column_names:
-                    rows = rows.append_column(name, wanted.rows[name])
-            model.table = replace(model.table, rows=rows)
-        return model
+    def model_of(self, wanted: LookupTable) -> str:
+        """The name of the table's model, which is added if it is new."""
+        for name, table in self.tables.items():
+            if merged := _merged(table, wanted):
+                self.tables[name] = merged
+                return name
+        name = self._models.model_name(self._names(wanted.name))
+        self.tables[name] = wanted
+        return name
 
     @property
     def stamp(self) -> str:
@@ -79,51 +71,45 @@ class Mappings:
         query.append("expressions", verbatim(f"1 AS {self.stamp}"))
         return query
 
-    def tree(self, query: Query) -> Node:
+    def tree(self, query: Query, windowed: bool) -> Node:
         """The query, with its mappings read from models."""
         # Windows read the rows as they are now, so a mapping beside them must do the same.
-        return query.tree() if self._models.windowed else with_stored_tables(query, self.joined)
+        return query.tree() if windowed else with_stored_tables(query, self._from_item)
 
-    def joined(self, wanted: LookupTable) -> Node:
-        """The table's model as a FROM item."""
-        model = self._models.slot(self.find(wanted).name)
+    def _from_item(self, wanted: LookupTable) -> Node:
+        model = self._models.slot(self.model_of(wanted))
         return verbatim(model if wanted.query else f"{model} WHERE {self.stamp} IS NOT NULL")
 
     def files(self) -> Iterator[ModelFile]:
-        for model in self.all:
-            if query := model.table.query:
-                yield ModelFile(model.name, self._models.template(query), self._properties(model))
+        for name, table in self.tables.items():
+            if table.query:
+                properties = mapping_properties(self._models, table, column_names(table), None)
+                yield ModelFile(name, self._models.template(table.query), properties)
             else:
-                yield from self._frozen(model)
+                yield from self._frozen(name, table)
 
-    def _properties(self, model: MappingModel) -> dict[str, Any]:
-        stamp = None if model.table.query else self.stamp
-        return mapping_properties(self._models, model.table, model.columns, stamp)
-
-    def _frozen(self, model: MappingModel) -> Iterator[ModelFile]:
+    def _frozen(self, model: str, lookup: LookupTable) -> Iterator[ModelFile]:
         """One model, or the union of as many as the warehouse's limit on a statement calls for."""
-        models, rows = self._models, model.table.rows
-        assert rows is not None
-        rows = rows.sort_by([(key, "ascending") for key in model.table.keys])
-        parts = list(self._statements(model, rows))
+        assert lookup.rows is not None
+        models, rows = self._models, lookup.rows.sort_by([(k, "ascending") for k in lookup.keys])
+        whole = mapping_properties(models, lookup, rows.column_names, self.stamp)
+        parts = list(self._statements(lookup.mapping.role, rows))
         if len(parts) == 1:
-            yield ModelFile(model.name, models.template(parts[0]), self._properties(model))
+            yield ModelFile(model, models.template(parts[0]), whole)
             return
         selects = []
         for number, text in enumerate(parts, 1):
-            name = models.model_name(
-                f"{model.name.removeprefix(models.name + '__')}_part_{number:03}"
-            )
-            description = f"Part {number} of {model.name}, which is too long for one statement."
+            name = models.model_name(f"{model.removeprefix(models.name + '__')}_part_{number:03}")
+            description = f"Part {number} of {model}, which is too long for one statement."
             properties = {"description": description, "config": {"materialized": "table"}}
             yield ModelFile(name, models.template(text), properties)
             # `render` keeps the rows under --empty, as a mapping of one part does.
             table = models.slots.hold(f"{{{{ {Input(name).call}.render() }}}}")
-            selects.append(f"SELECT {', '.join([*model.columns, self.stamp])} FROM {table}")
+            selects.append(f"SELECT {', '.join([*rows.column_names, self.stamp])} FROM {table}")
         union = "\nUNION ALL\n".join(selects)
-        yield ModelFile(model.name, models.template(union), self._properties(model))
+        yield ModelFile(model, models.template(union), whole)
 
-    def _statements(self, model: MappingModel, rows: pa.Table) -> Iterator[str]:
+    def _statements(self, role: str, rows: pa.Table) -> Iterator[str]:
         dialect = self._models.dialect
         step = dialect.most_literal_rows
         for start in range(0, rows.num_rows, step):
@@ -133,10 +119,10 @@ class Mappings:
                 yield render(query, dialect)
             elif some.num_rows == 1:
                 raise SqlcatError(
-                    f"{model.table.mapping.role} has a label too long for a {dialect.name} "
-                    "statement. Shorten it with `prefix`."
+                    f"{role} has a label too long for a {dialect.name} statement. "
+                    "Shorten it with `prefix`."
                 )
             else:
                 half = some.num_rows // 2
-                yield from self._statements(model, some.slice(0, half))
-                yield from self._statements(model, some.slice(half))
+                yield from self._statements(role, some.slice(0, half))
+                yield from self._statements(role, some.slice(half))

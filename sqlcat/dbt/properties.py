@@ -38,10 +38,10 @@ def _as_json(value: object) -> str:
     return "`" + "".join(visible).replace("`", "\\u0060") + "`"
 
 
-def _category(category: Level) -> str:
-    if category.kind == "rare":
+def _category(level: Level) -> str:
+    if level.kind == "rare":
         return "the rare category"
-    return _as_json(category.labels[0] if len(category.labels) == 1 else category.labels)
+    return _as_json(level.labels[0] if len(level.labels) == 1 else level.labels)
 
 
 def _description(generated: Output, planned: FeaturePlan) -> str:

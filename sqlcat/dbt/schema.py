@@ -42,37 +42,37 @@ def warehouse_schema(
     notes: list[str],
 ) -> WarehouseSchema:
     """Read the warehouse, or with `connect` None, do so if it can be reached."""
+    learned = given.learned if isinstance(given, Fit) else Learned(given.plan())
+
+    def unconnected() -> WarehouseSchema:
+        shaped = learned if learned.frozen else learn_columns(learned.plan, None)
+        return WarehouseSchema(shaped, *map(InputSchema, inputs))
+
     if connect is False:
         if contract:
             raise SqlcatError("a contract lists column types, which takes a connection.")
-        return _unconnected(given, *inputs)
+        return unconnected()
     try:
-        return _connected(given, *inputs, project, dialect, contract)
+        return _connected(learned, *inputs, project, dialect, contract)
     except _OutOfReachError as error:
         if connect:
             alone = "" if contract else " To do without it, give --no-connect."
             raise SqlcatError(f"the warehouse cannot be read: {error}{alone}") from None
         notes.append(f"The models were written without their input's columns: {error}")
         try:
-            return _unconnected(given, *inputs)
+            return unconnected()
         except SqlcatError as need:
             raise SqlcatError(f"{need}\nThe warehouse cannot be read: {error}") from None
 
 
-def _unconnected(given: Spec | Fit, scored: Input, learned_from: Input) -> WarehouseSchema:
-    learned = given.learned if isinstance(given, Fit) else learn_columns(given.plan(), None)
-    return WarehouseSchema(learned, InputSchema(scored), InputSchema(learned_from))
-
-
 def _connected(
-    given: Spec | Fit,
+    learned: Learned,
     scored: Input,
     learned_from: Input,
     project: Project,
     dialect: Dialect,
     contract: bool,
 ) -> WarehouseSchema:
-    learned = given.learned if isinstance(given, Fit) else Learned(given.plan())
     with ExitStack() as cleanup:
         try:
             if project.dialect is not dialect:

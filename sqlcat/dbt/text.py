@@ -14,13 +14,14 @@ _ACTIVE = re.compile(r"\{(?=[{%#\r])|\r")
 _PLAIN = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)\Z)[A-Za-z_].*")
 
 
-def jinja_string(text: str) -> str:
-    return ascii(text)
+def constant(value: object) -> str:
+    """A Jinja constant. Jinja reads Python's spelling of strings, numbers, None and containers."""
+    return ascii(value)
 
 
 def escape_jinja(text: str) -> str:
     """A template that renders as the text."""
-    return _ACTIVE.sub(lambda found: f"{{{{ {jinja_string(found[0])} }}}}", text)
+    return _ACTIVE.sub(lambda found: f"{{{{ {constant(found[0])} }}}}", text)
 
 
 class Slots:

@@ -17,7 +17,7 @@ from sqlglot import exp
 
 from sqlcat.dbt.encoded import scoring_request
 from sqlcat.dbt.inputs import Input
-from sqlcat.dbt.mappings import MappingModel, Mappings, with_stored_tables
+from sqlcat.dbt.mappings import Mappings, column_names, with_stored_tables
 from sqlcat.dbt.model_set import ModelSet
 from sqlcat.dbt.text import escape_jinja
 from sqlcat.encoders.formula import ValueType
@@ -26,6 +26,7 @@ from sqlcat.engines.duck import DuckDB
 from sqlcat.errors import SqlcatError
 from sqlcat.plan import ARROW_TYPES, Columns, ColumnType, FeaturePlan, value_column
 from sqlcat.sql import (
+    LookupTable,
     Node,
     Query,
     Reader,
@@ -92,7 +93,7 @@ class _Sample:
                 order = [("count", "descending"), *((n, "ascending") for n in table.label_columns)]
                 levels += map(table.level, table.labelled.sort_by(order)[:20].to_pylist())
         labels = next((level.labels for level in levels if None not in level.labels), ())
-        members = {group: member for member, group in feature.options.map.items()}
+        members: dict[Any, Any] = {group: one for one, group in feature.options.map.items()}
         return [members.get(label, label) for label in labels] or [1] * 16
 
     def selects(self) -> list[Node]:
@@ -140,9 +141,9 @@ def _cell(value: Any, kind: ColumnType) -> Node:
     return cast(literal(None if value is None else str(value)), "text")
 
 
-def _fixture(models: ModelSet, model: MappingModel, sample: _Sample, duck: DuckDB) -> pa.Table:
+def _fixture(models: ModelSet, table: LookupTable, sample: _Sample, duck: DuckDB) -> pa.Table:
     """The few rows of a mapping that the sample meets."""
-    mapping, frozen = model.table.mapping, model.table.rows
+    mapping, frozen = table.mapping, table.rows
     names, met = mapping.label_columns, []
     relation = sample.on_duckdb(1 if frozen is None else 3)
     if names and not any(wanted.sql for wanted in mapping.key.labels):
@@ -164,7 +165,7 @@ def _fixture(models: ModelSet, model: MappingModel, sample: _Sample, duck: DuckD
         whole = reader.label(wanted).type == "integer"
         columns[name] = pa.array([int(seen) if whole else str(seen), None])
     for value in mapping.values:
-        if (name := value_column(value.name)) in model.columns:
+        if (name := value_column(value.name)) in column_names(table):
             columns[name] = pa.array(_MADE_UP[value.type][: len(kinds)], ARROW_TYPES[value.type])
     return pa.table(columns)
 
@@ -183,7 +184,7 @@ def _expected(
         return []
     request = scoring_request(models, sample.on_duckdb())
     query = Query(learned, replace(request, dialect=duck.dialect, keep="none"))
-    tree = with_stored_tables(query, lambda table: duck.stage(fixtures[mappings.find(table).name]))
+    tree = with_stored_tables(query, lambda table: duck.stage(fixtures[mappings.model_of(table)]))
     found = duck.run(tree).to_pydict()
     # Doubles go as text, which every warehouse reads back exactly.
     values = {
@@ -201,7 +202,7 @@ def _given(wanted: Input, text: str) -> dict[str, str]:
 
 
 def unit_test(
-    models: ModelSet, kept: Sequence[str], joined: Sequence[MappingModel], mappings: Mappings
+    models: ModelSet, kept: Sequence[str], joined: Sequence[str], mappings: Mappings
 ) -> dict[str, Any]:
     """The test's entry in the YAML. Raises if no rows can be made up for this spec."""
     features = models.plan.spec.features.values()
@@ -214,16 +215,15 @@ def unit_test(
     sample = _Sample(models, kept)
     with ExitStack() as cleanup:
         duck = DuckDB.embedded(cleanup)
-        fixtures = {model.name: _fixture(models, model, sample, duck) for model in joined}
+        fixtures = {name: _fixture(models, mappings.tables[name], sample, duck) for name in joined}
         expected = _expected(models, sample, mappings, fixtures, duck)
     if not expected:
         raise SqlcatError("dbt cannot compare any of its columns.")
     rows = [render_part(row, models.dialect, pretty=True) for row in sample.selects()]
     given = [_given(models.scored.input, "\nUNION ALL\n".join(rows))]
-    for model in joined:
-        as_query = inline_rows if model.table.query else mappings.stamped
-        query = as_query(fixtures[model.name])
-        given.append(_given(Input(model.name), render_part(query, models.dialect, pretty=True)))
+    for name, fixture in fixtures.items():
+        query = inline_rows(fixture) if mappings.tables[name].query else mappings.stamped(fixture)
+        given.append(_given(Input(name), render_part(query, models.dialect, pretty=True)))
     incremental = {"overrides": {"macros": {"is_incremental": False}}}
     return {
         "name": f"{models.name}_encodes_seen_null_and_unseen_labels",

@@ -42,7 +42,7 @@ def test_a_fit_through_the_project_is_exact(adapter, tmp_path, request, monkeypa
     fit = Spec.from_dict(SPEC).fit("train", db=db)
     mapping = fit.mapping("awkward")
     assert set(mapping["category"][mapping["kind"] == "label"]) == set(AWKWARD)
-    types = [fit.encoding.learned.columns[name] for name in (*SPEC["features"], "stamp")]
+    types = [fit.learned.column_types[name] for name in (*SPEC["features"], "stamp")]
     assert types == ["text", "integer", "boolean", "date", "float", "timestamp"]
     for source, rows in (("train", TRAIN), ("nested", SCORE)):
         encoded = fit.transform(source, db=db).sort_values("id")

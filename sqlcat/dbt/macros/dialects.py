@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Callable
 
-from sqlcat.dbt.macros.jinja import constant, table
-from sqlcat.sql.dialects import DIALECTS, FOR_EXPRESSIONS, Dialect
+from sqlcat.dbt.macros.jinja import table
+from sqlcat.dbt.text import constant
+from sqlcat.sql.dialects import DIALECTS, Dialect
 
-_UNUSED = ("_split_rows", "_star_except", *FOR_EXPRESSIONS)
+_PRIMITIVES = """any_order any_text contains decimal double epoch_micros exact flag_if greatest
+hash32 integer is_nan least lower matches prefix replace_pattern require text text_order trim"""
 
 
 def _escapes(write: Callable[[str], str], characters: str, start: str = "") -> dict[str, object]:
@@ -27,7 +29,7 @@ def _spellings(dialect: Dialect) -> dict[str, str]:
         "folds_names": dialect.folds_names,
         "settings": dialect.settings,
     }
-    spellings |= {name[1:]: t for name, t in dialect.primitives.items() if name not in _UNUSED}
+    spellings |= {name: dialect.primitives[f"_{name}"] for name in _PRIMITIVES.split()}
     return {name: constant(spelling) for name, spelling in spellings.items()}
 
 

@@ -7,8 +7,9 @@ a column, or a `total` over categories, as in `sqlcat.encoders.formula`.
 from sqlglot import exp
 
 from sqlcat import encoders
-from sqlcat.dbt.macros.jinja import bracketed, constant, expression, hole, opened, table
+from sqlcat.dbt.macros.jinja import bracketed, expression, hole, opened, table
 from sqlcat.dbt.macros.rows import CONTEXT, row_formulas
+from sqlcat.dbt.text import constant
 from sqlcat.encoders.formula import (
     Formula,
     Leaf,
@@ -46,7 +47,6 @@ class _Table:
         self.entries[name] = f"[{constant(role)}, {text}]"
 
     def add(self, name: str, formula: Formula) -> None:
-        self._variant = name
         self.put(name, "inline", write(formula, self._resolve))
 
     def add_rule(self, name: str, rule: Term) -> None:
@@ -54,23 +54,25 @@ class _Table:
         self.put(f"{name}_trust", rule.role, expand(rule, self._resolve))
 
     def _resolve(self, part: Term | Leaf) -> Node | None:
+        inline = isinstance(part, Term) and part.role == "inline"
+        return None if inline else hole(self._name(part))
+
+    def _name(self, part: Term | Leaf) -> str:
         match part:
             case RowSum():
                 self.statistics[part.name] = part
-                return hole(part.name)
+                return part.name
             case TargetQuantile():
-                return hole("overall_quantile" if part.overall else "own_quantile")
+                return "overall_quantile" if part.overall else "own_quantile"
             case Position():
-                return hole(f"{part.order}_position")
+                return f"{part.order}_position"
             case Own():
-                return hole(part.name)
-            case Term(role="inline"):
-                return None
-        if part not in self._names:
-            name = f"{self._variant}_{part.name}" if part.name in self.entries else part.name
-            self.put(name, part.role, expand(part, self._resolve))
-            self._names[part] = name
-        return hole(self._names[part])
+                return part.name
+            case Term() if part not in self._names:
+                name = f"{self._variant}_{part.name}" if part.name in self.entries else part.name
+                self.put(name, part.role, expand(part, self._resolve))
+                self._names[part] = name
+        return self._names[part]
 
 
 def _scoped(node: Node) -> Node | None:

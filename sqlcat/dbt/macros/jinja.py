@@ -8,15 +8,11 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 
+from sqlcat.dbt.text import constant
 from sqlcat.encoders.formula import Formula, Term
 from sqlcat.sql.trees import Node, rebuild
 
 _OPERATORS = (exp.Binary, exp.Not, exp.Neg, exp.In, exp.Between)
-
-
-def constant(value: object) -> str:
-    """Jinja reads Python's spelling of strings, numbers, None and containers."""
-    return ascii(value)
 
 
 def table(name: str, entries: Mapping[str, str], arguments: str = "", onto: str = "") -> str:

@@ -5,7 +5,8 @@ from collections import defaultdict
 from pydantic import BaseModel
 
 from sqlcat import limits
-from sqlcat.dbt.macros.jinja import constant, table
+from sqlcat.dbt.macros.jinja import table
+from sqlcat.dbt.text import constant
 from sqlcat.encoders import ENCODERS, Sigmoid
 from sqlcat.encoders.contrasts import MOST_DEGREES, Contrast
 from sqlcat.encoders.positions import Digits, Positional
@@ -46,8 +47,8 @@ _FAMILIES = {"positional": Positional, "digits": Digits, "contrast": Contrast}
 
 
 def _defaults(model: type[BaseModel], options: list[str]) -> dict[str, object]:
-    fields = {name.rstrip("_"): model.model_fields[name] for name in options}
-    values = {name: field.get_default(call_default_factory=True) for name, field in fields.items()}
+    fields = model.model_fields
+    values = {n.rstrip("_"): fields[n].get_default(call_default_factory=True) for n in options}
     return {name: None if value in ((), {}) else value for name, value in values.items()}
 
 
