@@ -8,10 +8,12 @@ class SqlcatError(ValueError):
     """An expected failure, whose message says what is wrong, where, and what to do.
 
     Example:
+        >>> import sqlcat
         >>> try:
-        ...     spec.fit("train.csv")
+        ...     sqlcat.Spec(features={"city": "cuont"})
         ... except sqlcat.SqlcatError as error:
         ...     print(error)
+        features.city: there is no encoder "cuont". Did you mean "count"?
     """
 
 

@@ -6,6 +6,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from sqlcat.errors import SqlcatError
+
+_TYPES = {"text": pa.string(), "integer": pa.int64(), "double": pa.float64()}
+
 Array: TypeAlias = NDArray[Any]
 
 
@@ -28,3 +32,11 @@ def one_chunk(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(values, pa.Array):
         return values
     return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+
+
+def as_type(labels: pa.Array | pa.ChunkedArray, kind: str) -> pa.Array:
+    """Labels in the type that they have on every engine."""
+    try:
+        return one_chunk(labels.cast(_TYPES[kind]))
+    except pa.ArrowInvalid:
+        raise SqlcatError("an integer label is beyond 64 bits. Cast it to text in `sql`.") from None

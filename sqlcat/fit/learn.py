@@ -10,11 +10,12 @@ from sqlcat.encoders.formula import ROWS, Scheme, Value
 from sqlcat.encoders.row import Labels
 from sqlcat.errors import SqlcatError, listing
 from sqlcat.fit.arrays import to_numpy
-from sqlcat.fit.sums import Sums, sum_by_label
+from sqlcat.fit.sums import sum_by_label
 from sqlcat.fit.tables import tables_from_sums
 from sqlcat.fit.training_data import TrainingData, check_labels_span_folds, check_training_data
 from sqlcat.io.sources import Source
 from sqlcat.plan import Learned, MappingKey, MappingPlan, Plan
+from sqlcat.sql.exact_sums import Sums
 from sqlcat.sql.reader import Reader
 
 _FEWEST_ROWS = 20  # in fewer, uneven folds may be chance

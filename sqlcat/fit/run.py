@@ -10,7 +10,8 @@ from sqlcat import progress
 from sqlcat.engines.duck import DuckDB
 from sqlcat.engines.spark import is_spark
 from sqlcat.errors import SqlcatError
-from sqlcat.fit.arrow_lookup import look_up
+from sqlcat.fit.memory.lookup import look_up
+from sqlcat.fit.memory.rows import MemoryRows
 from sqlcat.io import frames
 from sqlcat.io.disk import FilePath
 from sqlcat.io.outputs import write_file, writer_options, writes_text
@@ -129,7 +130,7 @@ class Run:
         if source.frame is None:
             return frames.as_output(source.engine.run(self.tree()), output)
         kept, columns = self._kept(), {}
-        if learned.frozen and self.style == "auto":
+        if learned.frozen and self.style == "auto" and MemoryRows.holds(source):
             columns = look_up(learned, source, self.training)
         if rest := {o.feature for o in learned.plan.outputs if o.name not in columns}:
             rows = source.engine.run(replace(self, learned=learned.only(rest)).tree("none"))

@@ -1,33 +1,25 @@
 """Fetching each mapping's exact sums by label, which is all that an engine does for a fit."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from sqlcat import limits, progress
 from sqlcat.errors import SqlcatError
-from sqlcat.fit.arrays import Array, one_chunk, to_arrow, to_numpy
+from sqlcat.fit.arrays import as_type, to_arrow, to_numpy
+from sqlcat.fit.memory.rows import MemoryRows
+from sqlcat.fit.memory.sums import can_sum, sum_in_memory
 from sqlcat.fit.training_data import Measured
 from sqlcat.io.sources import Source
-from sqlcat.plan import ARROW_TYPES, MappingPlan
+from sqlcat.plan import MappingPlan
 from sqlcat.sql.categories import MAPPING
-from sqlcat.sql.exact_sums import SumColumns, SumsQuery
+from sqlcat.sql.exact_sums import SumColumns, Sums, SumsQuery
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.training_rows import TrainingRows
 
 _BATCH = 24
 _TARGETS_A_LABEL = 10  # that a quantile's sums may have on average, at the most labels
-
-
-@dataclass(frozen=True)
-class Sums:
-    """A row for each of a mapping's labels, and for each fold or target that it is split by."""
-
-    keys: dict[str, pa.Array]
-    sums: dict[str, Array]
-    orders: tuple[tuple[str | int, ...], ...]  # that each column declares for its labels
 
 
 def sum_by_label(
@@ -63,6 +55,11 @@ def sum_by_label(
         else:
             raise too_many_labels(first)
 
+    if MemoryRows.holds(source):
+        plain = [m for m in mappings if can_sum(reader.plan, m, measured.rows, by_fold)]
+        summed = sum_in_memory(reader, MemoryRows(reader, source), plain, measured, by_fold)
+        yield from zip(plain, summed, strict=True)
+        mappings = [m for m in mappings if not can_sum(reader.plan, m, measured.rows, by_fold)]
     alike: dict[Hashable, list[MappingPlan]] = {}
     for mapping in mappings:
         alone = large and not in_process  # a plain GROUP BY, where rows are too many to repeat
@@ -101,12 +98,10 @@ def _apart(result: pa.Table, columns: Sequence[SumColumns]) -> Iterator[Sums]:
         keys = {name: _typed(rows[slot], types.get(name)) for name, slot in own.keys.items()}
         if "kind" in rows.column_names:
             keys["kind"] = _typed(rows["kind"], "text")
-        sums = {}
-        for name, (limbs, slots) in own.sums.items():
-            total = np.zeros(rows.num_rows)
-            for slot in slots:
-                total = np.ldexp(total, limbs.bits) + to_numpy(rows[slot].cast(pa.float64()))
-            sums[name] = np.ldexp(total, limbs.unit)
+        sums = {
+            name: limbs.joined([to_numpy(rows[slot].cast(pa.float64())) for slot in slots])
+            for name, (limbs, slots) in own.sums.items()
+        }
         yield Sums(keys, sums, own.orders)
 
 
@@ -115,7 +110,4 @@ def _typed(values: pa.ChunkedArray, kind: str | None) -> pa.Array:
     if kind is None:
         whole = pa.types.is_integer(values.type) or pa.types.is_decimal(values.type)
         kind = "integer" if whole else "double" if pa.types.is_floating(values.type) else "text"
-    try:
-        return one_chunk(values.cast(ARROW_TYPES[kind]))  # type: ignore[index]
-    except pa.ArrowInvalid:
-        raise SqlcatError("an integer label is beyond 64 bits. Cast it to text in `sql`.") from None
+    return as_type(values, kind)

@@ -18,12 +18,13 @@ from sqlcat.encoders.formula import Own, RowSum, Value, substituted
 from sqlcat.engines.duck import DuckDB
 from sqlcat.errors import SqlcatError
 from sqlcat.fit.arrays import Array, one_chunk, to_arrow, to_numpy
-from sqlcat.fit.sums import Sums, too_many_labels
+from sqlcat.fit.sums import too_many_labels
 from sqlcat.plan import ARROW_TYPES, LabelInput, MappingPlan, MappingTable, value_column
 from sqlcat.plan.learned import Fold
 from sqlcat.plan.mappings import orders
 from sqlcat.plan.names import in_fold
 from sqlcat.sql.categories import KEPT_BEFORE, MAPPING, previous
+from sqlcat.sql.exact_sums import Sums
 from sqlcat.sql.labels import LabelType
 from sqlcat.sql.summed import SumsShape, mappings_sql
 
@@ -188,7 +189,7 @@ def _run(jobs: Sequence[_Job]) -> dict[str, MappingTable]:
 def _table(job: _Job, result: pa.Table) -> MappingTable:
     """The result's rows, of which each category has one for each fold, as a row a category."""
     mapping, folds = job.mapping, sorted(job.shape.folds)
-    if result.num_rows > limits.MAPPING_LABELS * (len(folds) + 1):
+    if result.num_rows > (limits.MAPPING_LABELS + 2) * (len(folds) + 1):
         raise too_many_labels(mapping)
     keys = ["kind", *mapping.label_columns]
     ranks = [

@@ -12,7 +12,7 @@ from sqlcat.plan.inputs import Input, TargetInput
 from sqlcat.plan.learned import Fold
 from sqlcat.sql.exact_sums import Extent
 from sqlcat.sql.labels import Label, without_nan
-from sqlcat.sql.measures import distinct_query, measures_query, type_query
+from sqlcat.sql.measures import distinct_query, measures_query, value_query
 from sqlcat.sql.reader import TRUTH_WORDS, Reader
 from sqlcat.sql.trees import Node, cast
 
@@ -45,7 +45,7 @@ def with_expression_types(learned: Learned, source: Source) -> Source:
     reader, types = Reader(learned, source.relation), {}
     for wanted in learned.plan.inputs:
         if wanted.sql and wanted.sql not in types and wanted is not learned.plan.where:
-            query = type_query(reader, reader.cell(wanted).node)
+            query = value_query(reader, reader.cell(wanted).node)
             try:
                 types[wanted.sql] = source.engine.describe(source.engine.text(query))[0][1]
             except SqlcatError as error:

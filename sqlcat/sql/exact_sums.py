@@ -7,12 +7,17 @@ such numbers exactly, on every engine (Demmel and Nguyen, "Parallel Reproducible
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 from sqlglot import exp
 
 from sqlcat.encoders.formula import ROWS, Position, RowSum
 from sqlcat.plan.inputs import Input
 from sqlcat.plan.mappings import MappingPlan
+from sqlcat.plan.plan import Plan
 from sqlcat.sql import categories
 from sqlcat.sql.categories import FIRST_SEEN, MAPPING, CategorySums
 from sqlcat.sql.clauses import cross_join, passed, select, subquery, table, union_all
@@ -67,13 +72,73 @@ class Limbs:
         count = min(max(math.ceil((top - unit) / bits), 1), _MOST_LIMBS)
         return cls(count, bits, max(unit, top - count * bits))
 
-    def cut(self, x: Node) -> list[Node]:
+    @property
+    def scales(self) -> list[float]:
+        """What makes each limb whole. There are none if the numbers are short and whole already."""
         if self.count == 1 and self.unit == 0:
-            return [x]
-        scales = (2.0 ** -(self.unit + self.bits * later) for later in range(self.count)[::-1])
-        floors = [sql("_floor(:x * :scale)", x=x, scale=scale) for scale in scales]
+            return []
+        return [2.0 ** -(self.unit + self.bits * later) for later in range(self.count)[::-1]]
+
+    def cut(self, x: Node) -> list[Node]:
+        floors = [sql("_floor(:x * :scale)", x=x, scale=scale) for scale in self.scales] or [x]
         rests = zip(floors[1:], floors, strict=False)
         return [floors[0], *(sql(":a - :b * :c", a=a, b=b, c=2.0**self.bits) for a, b in rests)]
+
+    def joined(self, sums: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
+        """The sums of the numbers, from those of their limbs."""
+        total = np.zeros(len(sums[0]))
+        for limb in sums:
+            total = np.ldexp(total, self.bits) + limb
+        return np.ldexp(total, self.unit)
+
+
+@dataclass(frozen=True)
+class Addend:
+    """What a row adds to a sum: the product of some inputs, each less its centre.
+
+    It adds nothing where one of those, or the input `present`, is NULL.
+    """
+
+    factors: tuple[tuple[str, float], ...]
+    present: str | None
+    limbs: Limbs
+
+
+def addend_of(
+    statistic: RowSum,
+    mapping: MappingPlan,
+    plan: Plan,
+    extents: Mapping[str | Input, Extent],
+    rows: int,
+) -> Addend:
+    """`extents` are by the names that formulas use, or by input for a numeric feature."""
+
+    def extent(name: str) -> Extent:
+        return extents.get((mapping.key.number or name) if name == "x" else name, Extent())
+
+    factors, ranges = [], []
+    for name in statistic.factors:
+        plain = name.removesuffix("_deviation")
+        if plan.weight or name not in ("weight", "counted"):
+            factors.append((plain, float(extent(plain).centre) if name != plain else 0))
+            ranges.append(extent(plain).centred() if name != plain else extent(plain))
+    if factors[-2:-1] == factors[-1:] and ranges and ranges[-1] == Extent(complete=True):
+        del factors[-1], ranges[-1]  # 0 and 1 are their own squares
+    present = statistic.present
+    return Addend(
+        tuple(factors),
+        None if not present or extent(present).complete else present,
+        Limbs.of(ranges, rows),
+    )
+
+
+@dataclass(frozen=True)
+class Sums:
+    """A row for each of a mapping's labels, and for each fold or target that it is split by."""
+
+    keys: dict[str, pa.Array]
+    sums: dict[str, NDArray[np.float64]]
+    orders: tuple[tuple[str | int, ...], ...]  # that each column declares for its labels
 
 
 @dataclass(frozen=True)
@@ -89,8 +154,8 @@ class SumColumns:
 class SumsQuery:
     """One statement with the sums of some mappings, which its column `MAPPING` tells apart.
 
-    `extents` are by the names that formulas use, or by input for a numeric feature. Unless they
-    `share_integers`, integer labels get a column each: ClickHouse's types have no common one.
+    Unless they `share_integers`, integer labels get a column each: ClickHouse's types have no
+    common one.
     """
 
     def __init__(
@@ -139,26 +204,14 @@ class SumsQuery:
         return node
 
     def _addend(self, statistic: RowSum, mapping: MappingPlan) -> tuple[Limbs, Node]:
-        inputs: dict[str, Node | None] = {}
-        extents = {}
-        for name in statistic.inputs:
-            plain = name.removesuffix("_deviation")
-            inputs[name] = node = self._rows.input(plain, mapping)
-            extent = self._extents.get(
-                mapping.key.number or "" if plain == "x" else plain, Extent()
-            )
-            if name != plain and extent.centre:
-                inputs[name] = sql(":x - :centre", x=node, centre=float(extent.centre))
-            extents[name] = extent.centred() if name != plain else extent
-        if statistic.present and extents[statistic.present].complete:
-            statistic = replace(statistic, present=None)
-        factors = [name for name in statistic.factors if inputs[name] is not None]
-        if len(factors) > 1 and factors[-1] == factors[-2]:
-            last = extents[factors[-1]]
-            if last.complete and last.whole and (last.low, last.high) == (0, 1):  # its own square
-                statistic = replace(statistic, factors=statistic.factors[:-1])
-        limbs = Limbs.of([extents[name] for name in factors], self._size)
-        return limbs, contribution(statistic, inputs)
+        addend = addend_of(statistic, mapping, self._rows.reader.plan, self._extents, self._size)
+        inputs = {name: self._input(name, mapping) for name, _ in addend.factors}
+        for name, centre in dict(addend.factors).items():
+            inputs[name] = sql(":x - :c", x=inputs[name], c=centre) if centre else inputs[name]
+        if addend.present:
+            inputs[addend.present] = self._input(addend.present, mapping)
+        each = RowSum(statistic.name, tuple(name for name, _ in addend.factors), addend.present)
+        return addend.limbs, contribution(each, inputs)
 
     def tree(self, most: int, grouping_sets: bool = False, pooled: bool = False) -> Node:
         """The query, of at most `most` rows. With `pooled`, one mapping is pooled in the engine."""

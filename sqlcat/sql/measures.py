@@ -67,7 +67,8 @@ def sample_query(
     return over_training_rows(reader, columns, outer)
 
 
-def type_query(reader: Reader, value: Node) -> Node:
+def value_query(reader: Reader, value: Node) -> Node:
+    """A value of each row, in order."""
     ctes = Ctes(reader.relation.mentions)
     return ctes.finish(select({"value": value}, table(reader.relation.imported(ctes), SOURCE)))
 

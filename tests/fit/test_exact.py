@@ -64,20 +64,23 @@ def test_a_million_rows_give_the_same_file_on_postgres(site, tmp_path):  # noqa:
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_the_paths_for_large_inputs_give_the_references_values(case, monkeypatch):
+def test_the_paths_for_large_inputs_give_the_references_values(case, monkeypatch, duck):
     """From 50,000 rows, DuckDB groups in other ways, and each mapping is worked out apart."""
     monkeypatch.setattr("sqlcat.limits.SMALL_ROWS", 2)
-    fit = sqlcat.Spec.from_dict(CASES[case]).fit(TRAIN)
-    reference.assert_equal(fit.transform(TRAIN), expected(case, True))
-    reference.assert_equal(fit.transform(SCORE), expected(case, False))
+    duck.from_arrow(TRAIN).create("train")
+    spec = sqlcat.Spec.from_dict(CASES[case])
+    for fit in (spec.fit(TRAIN), spec.fit("train", duck)):
+        reference.assert_equal(fit.transform(TRAIN), expected(case, True))
+        reference.assert_equal(fit.transform(SCORE), expected(case, False))
 
 
 @pytest.mark.parametrize("pooling", [{"top": 5}, {"min_count": 30, "missing": "skip"}])
-def test_the_engine_pools_labels_that_are_too_many_to_fetch(monkeypatch, pooling):
+def test_the_engine_pools_labels_that_are_too_many_to_fetch(monkeypatch, pooling, duck):
     rows = table(1_200)
     spec = SPEC | {"features": {"many": pooling | {"encode": ["count", "target"]}, "few": "count"}}
     monkeypatch.setattr("sqlcat.limits.MAPPING_LABELS", 12)
-    fit = sqlcat.Spec.from_dict(spec).fit(rows)
+    duck.from_arrow(rows).create("t")
+    fit = sqlcat.Spec.from_dict(spec).fit("t", duck)
     for training in (True, False):
         reference.assert_matches(fit.transform(rows, training=training), spec, rows, rows, training)
 

@@ -1,0 +1,105 @@
+"""Encoding rows in memory: find each distinct label's row in a mapping, and take its values.
+
+This serves the features whose outputs are all plain lookups and flags. SQL encodes the others.
+"""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqlcat.encoders.row import Flag, Level, Lookup
+from sqlcat.fit.arrays import Array, one_chunk, to_arrow, to_numpy
+from sqlcat.fit.memory.rows import Coded, MemoryRows
+from sqlcat.io.sources import Source
+from sqlcat.plan import FeaturePlan, Learned, MappingTable, Output
+from sqlcat.plan.names import in_fold
+from sqlcat.sql.reader import Reader
+
+# The row of each category that has a flag, for as long as its table lives.
+_FLAGGED: WeakKeyDictionary[MappingTable, dict[Level, int]] = WeakKeyDictionary()
+
+
+def look_up(learned: Learned, source: Source, training: bool) -> dict[str, pa.Array]:
+    """The columns of each feature that needs no SQL, by name."""
+    plan, rows = learned.plan, MemoryRows(Reader(learned, source.relation), source)
+    outputs: dict[str, list[Output]] = {}
+    for output in plan.outputs:
+        outputs.setdefault(output.feature, []).append(output)
+    features = [plan.features[name] for name in outputs]
+    features = [f for f in features if _is_plain(learned, f, outputs[f.name], training)]
+    mappings = [plan.mappings[feature.mapping] for feature in features]
+    folds = rows.folds() if training and any(mapping.held_out for mapping in mappings) else None
+
+    def encoded(feature: FeaturePlan, coded: Coded) -> dict[str, pa.Array]:
+        table, own = learned.tables[feature.mapping], outputs[feature.name]
+        places = _places(table, coded)
+        flags = {o.name: o.formula.level for o in own if isinstance(o.formula, Flag)}
+        columns = _flags(table, flags, places[coded.codes]) if flags else {}
+        for output in own:
+            if isinstance(output.formula, Lookup):
+                value = plan.mappings[feature.mapping].value(output.formula.value)
+                names, codes = [value.name], coded.codes
+                if folds is not None and value.held_out:
+                    names = [in_fold(value.name, fold) for fold in range(len(learned.folds))]
+                    codes = folds * len(coded) + codes
+                by_label = [one_chunk(table.rows[name]).take(to_arrow(places)) for name in names]
+                columns[output.name] = pa.concat_arrays(by_label).take(to_arrow(codes))
+        return columns
+
+    found = rows.each(
+        lambda pair: encoded(*pair), zip(features, rows.labels(mappings), strict=True)
+    )
+    return {name: values for columns in found for name, values in columns.items()}
+
+
+def _is_plain(
+    learned: Learned, feature: FeaturePlan, outputs: list[Output], training: bool
+) -> bool:
+    plan, mapping = learned.plan, learned.plan.mappings[feature.mapping]
+    if not mapping.width or mapping.key.missing == "mode" or feature.options.unseen != "neutral":
+        return False
+    numbered_folds = learned.folds and plan.fold and plan.fold.count and not plan.filters_rows
+    if training and mapping.held_out and not numbered_folds:
+        return False
+    return all(
+        not output.encoder.listed()
+        if isinstance(output.formula, Flag)
+        else isinstance(output.formula, Lookup) and not (training and output.in_training)
+        for output in outputs
+    )
+
+
+def _places(table: MappingTable, coded: Coded) -> Array:
+    """The row of the table for each distinct label: its own, or else the last."""
+    known = table.known
+    ours, theirs = np.zeros(len(coded), np.int64), np.zeros(known.num_rows, np.int64)
+    for name, labels in zip(table.label_columns, coded.labels, strict=True):
+        learned = one_chunk(known[name]).cast(labels.type, safe=False)
+        if table.width == 1:
+            return to_numpy(pc.index_in(labels, value_set=learned), null=len(learned))
+        # Number the categories so far, and then each of them with each label of this column.
+        distinct = pc.unique(learned)
+        own, other = (to_numpy(pc.index_in(x, distinct), null=-1) for x in (labels, learned))
+        pairs = to_arrow(theirs * len(distinct) + other)
+        wanted = to_arrow(np.where((own < 0) | (ours < 0), -1, ours * len(distinct) + own))
+        ours, theirs = (
+            to_numpy(pc.index_in(x, pairs), null=-1).astype(np.int64) for x in (wanted, pairs)
+        )
+    return np.where(ours < 0, known.num_rows, ours)
+
+
+def _flags(table: MappingTable, levels: dict[str, Level], places: Array) -> dict[str, pa.Array]:
+    flagged = _FLAGGED.setdefault(table, {})
+    if new := [level for level in levels.values() if level not in flagged]:
+        columns = zip(
+            table.label_columns, zip(*(level.labels for level in new), strict=True), strict=True
+        )
+        labels = tuple(pa.array(own, table.rows[name].type) for name, own in columns)
+        found = _places(table, Coded(labels, places))
+        for level, place in zip(new, found.tolist(), strict=True):
+            flagged[level] = table.known.num_rows if level.kind == "rare" else place
+    wanted = np.array([flagged[level] for level in levels.values()], places.dtype)
+    block = to_arrow(np.equal.outer(wanted, places).view(np.int8).ravel())
+    return {name: block.slice(i * len(places), len(places)) for i, name in enumerate(levels)}

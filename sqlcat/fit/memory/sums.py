@@ -1,0 +1,91 @@
+"""Exact sums by code, which equal an engine's to the last bit."""
+
+from collections.abc import Hashable, Sequence
+from functools import reduce
+
+import numpy as np
+
+from sqlcat.encoders.formula import Position
+from sqlcat.fit.arrays import Array, to_arrow
+from sqlcat.fit.memory.rows import Coded, MemoryRows
+from sqlcat.fit.training_data import Measured
+from sqlcat.plan import MappingPlan, Plan
+from sqlcat.sql.exact_sums import Addend, Limbs, Sums, addend_of
+from sqlcat.sql.reader import Reader
+
+_MOST_GROUPS = 50_000_000
+
+
+def can_sum(plan: Plan, mapping: MappingPlan, rows: int, by_fold: bool) -> bool:
+    """Whether a mapping takes no more than sums by its labels and by numbered folds."""
+    key, folds = mapping.key, plan.fold.count if plan.fold and by_fold and mapping.held_out else 1
+    regrouped = key.split or key.missing == "mode" or (key.missing == "skip" and mapping.width > 1)
+    ordered = mapping.quantiles or Position("appearance") in mapping.leaves
+    plain = mapping.width and not (regrouped or ordered or plan.filters_rows)
+    return bool(plain and folds and (folds <= 10 or folds * rows <= _MOST_GROUPS))
+
+
+def sum_in_memory(
+    reader: Reader,
+    rows: MemoryRows,
+    mappings: Sequence[MappingPlan],
+    measured: Measured,
+    by_fold: bool,
+) -> list[Sums]:
+    plan = reader.plan
+    addends = {
+        statistic: addend_of(statistic, mapping, plan, measured.extents, measured.rows)
+        for mapping in mappings
+        for statistic in mapping.sums
+    }
+    limbs = {addend: _limbs(addend, plan, rows) for addend in set(addends.values())}
+    count = (plan.fold and plan.fold.count) or 1
+    folds = rows.folds() if by_fold and any(mapping.held_out for mapping in mappings) else None
+
+    def summed(mapping: MappingPlan, coded: Coded) -> Sums:
+        splits = count if folds is not None and mapping.held_out else 1
+        groups = coded.codes.astype(np.intp)
+        if splits > 1:
+            groups *= splits
+            groups += folds
+        sizes = np.bincount(groups, minlength=len(coded) * splits)
+        present = np.flatnonzero(sizes)
+        label, fold = map(to_arrow, np.divmod(present, splits))
+        keys = {
+            n: own.take(label) for n, own in zip(mapping.label_columns, coded.labels, strict=True)
+        }
+        totals: dict[Hashable, Array] = {}
+        for addend in {addends[statistic] for statistic in mapping.sums}:
+            parts = (
+                sizes if x is None else np.bincount(groups, x, len(sizes)) for x in limbs[addend]
+            )
+            totals[addend] = addend.limbs.joined([part[present] for part in parts])
+        sums = {statistic.name: totals[addends[statistic]] for statistic in mapping.sums}
+        return Sums(keys | ({"fold": fold} if splits > 1 else {}), sums, orders[mapping.name])
+
+    orders = {m.name: tuple(reader.label(x).order for x in m.key.labels) for m in mappings}
+    return rows.each(lambda pair: summed(*pair), zip(mappings, rows.labels(mappings), strict=True))
+
+
+def _limbs(addend: Addend, plan: Plan, rows: MemoryRows) -> list[Array | None]:
+    """What each row adds to each limb of a sum. None stands for 1."""
+
+    def numbers(name: str) -> Array:
+        wanted = plan.weight if name in ("weight", "counted") else plan.targets[name]
+        assert wanted is not None
+        return np.sign(rows.numbers(wanted)) if name == "counted" else rows.numbers(wanted)
+
+    factors = [
+        numbers(name) - centre if centre else numbers(name) for name, centre in addend.factors
+    ]
+    if not factors and addend.present is None:
+        return [None]
+    product = reduce(np.multiply, factors or [np.ones(rows.size)])
+    absent = np.isnan(product if addend.present is None else product + numbers(addend.present))
+    return list(_cut(np.where(absent, 0, product) if absent.any() else product, addend.limbs))
+
+
+def _cut(values: Array, limbs: Limbs) -> list[Array]:
+    floors = [np.floor(values * scale) for scale in limbs.scales] or [values]
+    rests = zip(floors[1:], floors, strict=False)
+    return [floors[0], *(fine - coarse * 2.0**limbs.bits for fine, coarse in rests)]
