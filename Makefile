@@ -8,7 +8,7 @@ export DO_NOT_TRACK := 1
 # dbt and the command line start many times, and would compile their imports at each.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench macros
+.PHONY: demo quick test lint bench macros
 
 demo: $(VENV)/.demo
 	cd example_project && sqlcat profile seeds/customers.csv --target churned
@@ -17,6 +17,10 @@ demo: $(VENV)/.demo
 	cd example_project && sqlcat run churn.fit.json seeds/new_customers.csv -n 5
 	cd example_project && sqlcat dbt churn.fit.json --ref new_customers --learn-from customers --name churn_features
 	cd example_project && dbt --no-version-check deps && dbt --no-version-check build
+
+# The core on DuckDB alone, less its slowest tests.
+quick: $(VENV)/.test
+	$(BIN)/pytest -q -n 2 -m "not slow and not xdist_group" tests/spec tests/encoders tests/plan tests/fit $(ARGS)
 
 # Engines that cannot be set up here are skipped, and the summary says why.
 test: $(VENV)/.test

@@ -68,7 +68,7 @@ training_option = click.option(
     "--training/--no-training",
     default=None,
     help="Give training values (no row sees its own target), or the full mapping. "
-    "Default: training for the rows learned from.",
+    "Default: training values for training rows, which a fit knows by their content.",
 )
 
 

@@ -16,7 +16,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from sqlcat.errors import SqlcatError, listing
-from sqlcat.io.disk import _draft_in
+from sqlcat.io.disk import draft_in
 from sqlcat.sql import Style
 
 _WORKSPACES = ".sqlcat-" + "[0-9a-f]" * 12
@@ -158,7 +158,7 @@ class Folder:
 @contextmanager
 def _workspace(scratch: Path) -> Iterator[Path]:
     """A new folder, named after a locked file. One whose file is gone is a dead writer's."""
-    with _draft_in(scratch) as lock:
+    with draft_in(scratch) as lock:
         lock.touch()
         for other in scratch.glob(_WORKSPACES):
             # Killed between the two renames of `_replace`, it has the only copy of the folder.

@@ -5,10 +5,10 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import get_args
 
-from sqlcat import __version__
 from sqlcat.dbt.files import generate
 from sqlcat.dbt.folder import Changes, Folder, Record, digest
 from sqlcat.dbt.inputs import Input
@@ -92,7 +92,7 @@ def write_models(
         learned = fingerprint(encoding.learned) if isinstance(encoding, Fit) else None
         options = [str(scored), str(learned_from), chosen.name, materialized, keys, record.style]
         return digest(
-            [__version__, spec.to_yaml(), learned, *options, contract, max_unseen, training]
+            [version("sqlcat"), spec.to_yaml(), learned, *options, contract, max_unseen, training]
         )
 
     was_connected = home.record.connected is not None

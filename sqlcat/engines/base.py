@@ -13,7 +13,7 @@ from sqlcat.engines.urls import without
 from sqlcat.errors import SqlcatError
 from sqlcat.plan.inputs import ColumnType
 from sqlcat.sql.dialects import Dialect
-from sqlcat.sql.render import check_size, render
+from sqlcat.sql.rendering import check_size, render
 from sqlcat.sql.trees import Node
 
 # Some engines also repeat the query, in which the message is followed by more SQL.

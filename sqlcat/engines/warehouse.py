@@ -16,7 +16,7 @@ from sqlcat.errors import SqlcatError
 from sqlcat.sql.clauses import subquery
 from sqlcat.sql.expressions import parse_table, verbatim
 from sqlcat.sql.lookups import inline_rows
-from sqlcat.sql.render import render_part
+from sqlcat.sql.rendering import render_part
 from sqlcat.sql.trees import Node
 
 BATCH_ROWS = 50_000

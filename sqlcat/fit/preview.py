@@ -13,7 +13,7 @@ from sqlcat.sql.dialects import Dialect, dialect_named
 from sqlcat.sql.encoding import Query, Request
 from sqlcat.sql.expressions import is_query, parse_table
 from sqlcat.sql.relation import Relation
-from sqlcat.sql.render import render
+from sqlcat.sql.rendering import render
 
 _SAYS = {
     True: "Training values: no row sees its own target. For new rows, ask for scoring values.",

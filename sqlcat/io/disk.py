@@ -27,14 +27,14 @@ def as_path(path: FilePath) -> Path:
 if sys.platform == "win32":
 
     @contextmanager
-    def _draft_in(folder: Path) -> Iterator[Path]:
+    def draft_in(folder: Path) -> Iterator[Path]:
         yield folder / _DRAFT.format(uuid.uuid4().hex[:12])
 
 else:
     import fcntl
 
     @contextmanager
-    def _draft_in(folder: Path) -> Iterator[Path]:
+    def draft_in(folder: Path) -> Iterator[Path]:
         """A new file, locked while in use. A draft with no lock is a dead writer's, and goes."""
         for other in folder.glob(_DRAFT.format("[0-9a-f]" * 12)):
             with suppress(OSError), other.open("r+b") as file:
@@ -59,7 +59,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
             raise SqlcatError(f"cannot write {path}: its folder does not exist.")
         if target.exists() and not target.is_file():
             raise SqlcatError(f"cannot write {path}: it is not a regular file.")
-        with _draft_in(target.parent) as draft:
+        with draft_in(target.parent) as draft:
             try:
                 yield draft
                 if target.exists():

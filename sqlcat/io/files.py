@@ -14,10 +14,11 @@ from sqlcat.io.disk import as_path
 from sqlcat.io.json_scan import read_json
 from sqlcat.io.paths import format_of, reader_of, sql_literal
 from sqlcat.io.read_options import ReadOptions
+from sqlcat.plan import ColumnType
 from sqlcat.plan.names import Columns, Namer
 from sqlcat.sql.dialects import DUCKDB
 from sqlcat.sql.expressions import verbatim
-from sqlcat.sql.relation import ColumnType, Relation
+from sqlcat.sql.relation import Relation
 
 _ANY_ROW_NUMBER = "ROW_NUMBER() OVER () - 1"
 

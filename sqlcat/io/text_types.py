@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from sqlcat.engines.duck import DuckDB
+from sqlcat.plan import ColumnType
 from sqlcat.sql.dialects import DUCKDB
-from sqlcat.sql.relation import GAPS, ColumnType
+from sqlcat.sql.relation import GAPS
 
 _SAMPLE = 2048
 _GAPS = ", ".join(map(DUCKDB.string, GAPS))

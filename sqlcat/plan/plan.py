@@ -110,7 +110,7 @@ def make_plan(spec: Options, classes: Sequence[str | int] = ()) -> Plan:
     target = TargetInfo(weighted=bool(spec.weight), classes=tuple(classes), binary=binary)
     targets = {}
     if column and spec.supervised:
-        labels: Sequence[str | int | None] = classes if classes else [column.positive]
+        labels = list[str | int | None](classes) or [column.positive]
         for name, label in zip(target.target_names, labels, strict=True):
             targets[name] = TargetInput(column.column, role="the target", stem=name, positive=label)
     features, mappings = plan_features(spec, target)

@@ -24,7 +24,7 @@ from sqlcat.sql.labels import Label, read_label, without_nan
 from sqlcat.sql.lookups import LookupTable, beyond_joins, form, inline_rows
 from sqlcat.sql.reader import TRUTH_WORDS, Reader, as_target
 from sqlcat.sql.relation import SOURCE, Relation
-from sqlcat.sql.render import render, render_part
+from sqlcat.sql.rendering import render, render_part
 from sqlcat.sql.training_rows import aggregate
 from sqlcat.sql.trees import Node, all_of, any_of, case, cast, column, joined, literal, sql
 

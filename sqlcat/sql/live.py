@@ -152,7 +152,7 @@ class LiveJoinLookup:
         if not (learned.frozen and mapping.key.pooling):
             return None
         keys = ("kind", *mapping.label_columns)
-        rows = with_label_types(learned.tables[mapping.name].known, keys[1:], self._labels)
+        rows = with_label_types(learned.tables[mapping.name].rows, keys[1:], self._labels)
         name = self._ctes.name(f"{mapping.stem}_fitted_categories")
         return LookupTable(name, mapping, keys, rows=rows.select(keys))
 

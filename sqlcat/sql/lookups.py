@@ -15,7 +15,7 @@ from sqlcat.plan.names import in_fold, value_column
 from sqlcat.sql.clauses import Ctes, left_join, select, table
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.labels import Label, matches
-from sqlcat.sql.render import literal_rows
+from sqlcat.sql.rendering import literal_rows
 from sqlcat.sql.trees import Node, all_of, any_of, case, cast, column, literal, sql
 
 _VALUE_TYPES = {arrow: kind for kind, arrow in ARROW_TYPES.items()}

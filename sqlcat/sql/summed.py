@@ -13,7 +13,7 @@ from sqlcat.sql.clauses import Ctes, passed, select
 from sqlcat.sql.dialects import DUCKDB
 from sqlcat.sql.formulas import mapping_query
 from sqlcat.sql.labels import Label, LabelType
-from sqlcat.sql.render import render
+from sqlcat.sql.rendering import render
 from sqlcat.sql.schemes import Folds, Whole
 from sqlcat.sql.training_rows import fold_rows
 from sqlcat.sql.trees import column, sql

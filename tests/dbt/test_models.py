@@ -257,6 +257,7 @@ def test_a_new_month_leaves_the_old_training_rows_as_they_were(adapter, tmp_path
     before, after = months("aabc", "aabd", "aabc"), months("aabc", "aabd", "aabc", "bbbbac")
     encode = ["count", {"target": {"smooth": 1}}]
     features = {"c": {"min_count": 4, "encode": encode}}
+    features["all_rare"] = {"from": "c", "min_count": 99, "encode": encode}
     spec = Spec(target="y", key="id", time="month", features=features)
     project = project_on(adapter, tmp_path, request)
     write_models(spec.fit(before), tmp_path, name="m", ref="train", max_unseen=1, connect=False)

@@ -133,7 +133,7 @@ def test_a_record_that_cannot_be_read_is_not_called_damaged(project):
     [("parents", "7e6f4b4c8255"), ("options", "99efaa5ee88c"), ("multiclass", "4dbeb7414c18")],
 )
 def test_a_fit_of_format_1_keeps_its_digest(project, case, digest):
-    old = Fit.load(ROOT / f"tests/faults/format_1/{case}.fit.json")
+    old = Fit.load(ROOT / f"tests/fit/format_1/{case}.fit.json")
     write(project, old, style="join", connect=False)
     assert f"fit_{digest} IS NOT NULL" in contents(project)["m.sql"].decode()
 

@@ -44,6 +44,7 @@ def saved(fit, path):
     return path.read_bytes()
 
 
+@pytest.mark.slow
 def test_a_million_rows_in_any_order_on_any_number_of_threads(tmp_path):
     rows, spec, files = table(1_000_000), sqlcat.Spec.from_dict(SPEC), set()
     for threads in (1, 2, 4):

@@ -14,6 +14,8 @@ from sklearn.model_selection import train_test_split
 import sqlcat
 from tests.engines.conftest import _sites, on, site  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 ROWS = 6_000
 
 

@@ -164,7 +164,7 @@ def test_one_row_scores_as_it_does_in_the_whole_file(tmp_path):
     whole = fit.transform(tmp_path / "all.csv", training=False)
     for index, row in enumerate(ROWS[1:]):
         (tmp_path / "one.csv").write_text(f"{','.join(ROWS[0])}\n{','.join(row)}\n")
-        one = fit.transform(tmp_path / "one.csv")
+        one = fit.transform(tmp_path / "one.csv", training=False)
         pd.testing.assert_series_equal(one.iloc[0], whole.iloc[index], check_names=False)
 
 

@@ -14,7 +14,7 @@ import pytest
 import sqlcat
 from sqlcat.io.disk import write_text
 from tests.cases import CASES, SCORE, TRAIN, expected
-from tests.core.helpers import load
+from tests.fit.helpers import load
 from tests.reference import assert_equal
 
 ENDLESS = "SELECT i, 'l' || i % 5 AS c FROM range(10000000000) AS t(i)"

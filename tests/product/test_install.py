@@ -74,6 +74,6 @@ def test_the_lowest_versions(repository, tmp_path):
     )
     tools = ["pytest", "hypothesis", "jsonschema", "openpyxl", "polars"]
     run(UV, "pip", "install", "-q", "--python", "venv", *tools, cwd=tmp_path)
-    inputs = ["tests/inputs", "tests/io/test_files.py", "tests/io/test_batches.py"]
-    chosen = ["tests/core/test_cases.py", *inputs, "-k", "not test_cases or (auto and transform)"]
+    inputs = ["tests/spec", "tests/io/test_files.py", "tests/io/test_batches.py"]
+    chosen = ["tests/fit/test_cases.py", *inputs, "-k", "not test_cases or (auto and transform)"]
     run(tmp_path / "venv/bin/python", "-m", "pytest", "-qx", *chosen, cwd=repository)

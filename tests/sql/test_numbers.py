@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-from sqlcat.sql.dialects import DIALECTS
 from sqlcat.sql.clauses import select
-from sqlcat.sql.render import literal_rows, render
+from sqlcat.sql.dialects import DIALECTS
+from sqlcat.sql.rendering import literal_rows, render
 from sqlcat.sql.trees import case, literal, sql
 from tests.engines.conftest import _sites, on, site  # noqa: F401
 

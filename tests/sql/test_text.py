@@ -9,9 +9,9 @@ import sqlglot
 import yaml
 
 import sqlcat
-from sqlcat.sql.dialects import DIALECTS, DUCKDB
 from sqlcat.sql.clauses import Ctes, select
-from sqlcat.sql.render import render, render_part
+from sqlcat.sql.dialects import DIALECTS, DUCKDB
+from sqlcat.sql.rendering import render, render_part
 from sqlcat.sql.trees import column, literal, sql
 from tests.engines.conftest import _sites, on, site  # noqa: F401
 

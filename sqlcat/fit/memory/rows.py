@@ -129,13 +129,15 @@ class MemoryRows:
 
         def read() -> Array:
             reader, name = self._reader, self._stored(wanted)
-            is_target = isinstance(wanted, TargetInput)
-            plain = wanted.column and name and not (is_target and wanted.positive is not None)
+            positive = wanted.positive if isinstance(wanted, TargetInput) else None
+            plain = wanted.column and name and positive is None
             kind = self._arrow[name].type if plain else pa.null()
             if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
                 values = self._arrow[name]
+            elif isinstance(wanted, TargetInput):
+                values = self._run(reader.target(wanted))
             else:
-                values = self._run(reader.target(wanted) if is_target else reader.number(wanted))
+                values = self._run(reader.number(wanted))
             return to_numpy(values.cast(pa.float64(), safe=False), null=np.nan)
 
         return self._once(wanted, read)

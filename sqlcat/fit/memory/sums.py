@@ -45,7 +45,7 @@ def sum_in_memory(
     def summed(mapping: MappingPlan, coded: Coded) -> Sums:
         splits = count if folds is not None and mapping.held_out else 1
         groups = coded.codes.astype(np.intp)
-        if splits > 1:
+        if folds is not None and splits > 1:
             groups *= splits
             groups += folds
         sizes = np.bincount(groups, minlength=len(coded) * splits)

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import sqlcat
-from tests.core.helpers import fit, score
+from tests.fit.helpers import fit, score
 
 OLD = pd.DataFrame({"x": ["b", "d", "d", "f", None], "y": [1, 0, 0, 1, 1]})
 NEW = pd.DataFrame({"x": ["e", "a", "a", "f", "f", "f", "b", None], "y": [0, 1, 1, 0, 0, 1, 0, 0]})

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import sqlcat
-from tests.core.helpers import fit, learned, score
+from tests.fit.helpers import fit, learned, score
 
 
 def cardinalities(fitted, features):

@@ -7,7 +7,7 @@ import pytest
 
 import sqlcat
 from tests.cases import AWKWARD
-from tests.core.helpers import encode, fit, learned, load, run, score
+from tests.fit.helpers import encode, fit, learned, load, run, score
 from tests.reference import assert_matches
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import sqlcat
 from tests.cases import CASES, SCORE, TRAIN, expected
-from tests.core.helpers import encode, load, run
+from tests.fit.helpers import encode, load, run
 from tests.reference import assert_equal, fold_of
 
 RULES = [0, 2, "auto", "sklearn", "james_stein", "sigmoid"]

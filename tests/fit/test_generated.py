@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import sqlcat
 from tests.cases import AWKWARD
 from tests.conftest import connect_duckdb
-from tests.core.helpers import load, run
+from tests.fit.helpers import load, run
 from tests.reference import assert_matches
 
 # No NUL, which most engines cannot store. Case rules differ between Unicode versions, so the

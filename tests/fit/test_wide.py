@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import sqlcat
-from tests.core.helpers import run
+from tests.fit.helpers import run
 
 
 def wide(rows, features):

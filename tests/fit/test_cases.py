@@ -7,7 +7,7 @@ import pytest
 import sqlcat
 from tests.cases import CASES, SCORE, TRAIN, expected, without_learned_columns
 from tests.conftest import connect_duckdb
-from tests.core.helpers import load, run
+from tests.fit.helpers import load, run
 from tests.reference import assert_equal, assert_matches
 
 every_case = pytest.mark.parametrize("case", CASES)

@@ -10,7 +10,7 @@ import pytest
 
 import sqlcat
 from tests.cases import AWKWARD, CASES, SCORE, TRAIN
-from tests.core.helpers import load
+from tests.fit.helpers import load
 
 PIECES = [
     *AWKWARD,
