@@ -6,13 +6,13 @@ Command modules import nothing heavy until a command runs, so that `--help` is i
 import click
 
 from sqlcat import __version__
-from sqlcat.cli import advise, dbt, encode, profile
+from sqlcat.cli import advise, dbt, diff, encode, profile
 from sqlcat.cli.terminal import Commands
 
 
 @click.group(
     cls=Commands,
-    commands=[*profile.COMMANDS, *advise.COMMANDS, *encode.COMMANDS, *dbt.COMMANDS],
+    commands=[c for module in (profile, advise, encode, diff, dbt) for c in module.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="sqlcat")

@@ -113,18 +113,6 @@ def sql(spec: str, source: str, learn_from: str | None, **how: Any) -> None:
 
 
 @click.command()
-@click.argument("old", metavar="FIT")
-@click.argument("new", metavar="FIT")
-def diff(old: str, new: str) -> None:
-    """Show what changes between two fits. Exits 1 if they differ."""
-    from sqlcat.fit.api import Fit
-
-    difference = Fit.load(old).diff(Fit.load(new))
-    click.echo(str(difference))
-    raise click.exceptions.Exit(int(bool(difference)))
-
-
-@click.command()
 def schema() -> None:
     """Print the JSON Schema of a spec."""
     from sqlcat.spec.schema import json_schema
@@ -132,4 +120,4 @@ def schema() -> None:
     click.echo(json.dumps(json_schema(), indent=2))
 
 
-COMMANDS = [fit, run, sql, diff, schema]
+COMMANDS = [fit, run, sql, schema]
