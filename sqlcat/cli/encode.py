@@ -11,6 +11,21 @@ from sqlcat.cli.arguments import load_spec_or_fit, reads_source, style_option, t
 from sqlcat.cli.terminal import note, print_sql, print_table, working
 from sqlcat.errors import SqlcatError
 
+_history_option = click.option(
+    "--history", metavar="SOURCE", help="For a fit with `time`: the rows to look back on."
+)
+
+
+def _with_history(loaded: object, how: dict[str, Any]) -> dict[str, Any]:
+    """The options, with `history` only if it was given."""
+    from sqlcat.fit.api import Spec
+
+    if how["history"] is not None and isinstance(loaded, Spec):
+        raise SqlcatError(
+            "--history goes with a fit. Run `sqlcat fit`, or give `sql` --learn-from."
+        )
+    return {name: value for name, value in how.items() if name != "history" or value is not None}
+
 
 @contextmanager
 def _about(path: str) -> Iterator[None]:
@@ -55,6 +70,7 @@ def fit(spec: str, source: str, output: str, **where: Any) -> None:
     "-n", "--rows", type=click.IntRange(0, 10**6), default=10, metavar="N", help="Rows to show."
 )
 @training_option
+@_history_option
 @style_option
 @reads_source
 def run(
@@ -71,11 +87,12 @@ def run(
     from sqlcat.io.paths import spare_inputs
 
     loaded = load_spec_or_fit(spec)
+    how = _with_history(loaded, how)
     writes = output is not None or into is not None
     if writes:
         check_destination(output, into, how["db"], source)
     if output is not None:
-        spare_inputs(output, spec)
+        spare_inputs(output, spec, how.get("history"))
     with _about(spec), working(), loaded.running(source, write=into is not None, **how) as running:
         if writes:
             running.write(output, into, replace)
@@ -96,6 +113,7 @@ def run(
 @click.option("--dialect", metavar="NAME", help="The warehouse to write for. Default: the spec's.")
 @click.option("--learn-from", metavar="TABLE", help="For a spec: learn from another table.")
 @training_option
+@_history_option
 @style_option
 @reads_source
 def sql(spec: str, source: str, learn_from: str | None, **how: Any) -> None:
@@ -103,6 +121,7 @@ def sql(spec: str, source: str, learn_from: str | None, **how: Any) -> None:
     from sqlcat.fit.api import Fit
 
     loaded = load_spec_or_fit(spec)
+    how = _with_history(loaded, how)
     if learn_from is not None:
         if isinstance(loaded, Fit):
             raise SqlcatError("--learn-from goes with a spec: a fit has already learned.")

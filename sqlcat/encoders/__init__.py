@@ -2,7 +2,7 @@
 
 from sqlcat.encoders.base import ENCODERS, Encoder
 from sqlcat.encoders.contrasts import BackwardDifference, Helmert, Polynomial, Sum
-from sqlcat.encoders.counts import Count, Frequency
+from sqlcat.encoders.counts import Count, Frequency, Recency
 from sqlcat.encoders.flags import MultiHot, OneHot
 from sqlcat.encoders.numeric import Fill, Standardize
 from sqlcat.encoders.positions import BaseN, Binary, Gray, Ordinal, Thermometer
@@ -30,6 +30,7 @@ __all__ = [
     "Polynomial",
     "ProbabilityRatio",
     "Quantile",
+    "Recency",
     "Sigmoid",
     "Standardize",
     "Sum",

@@ -1,7 +1,7 @@
 """What an encoder is: options, the values that it learns, and the columns that it makes of them."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, Protocol
+from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
 from pydantic import BeforeValidator
 
@@ -142,7 +142,20 @@ class Encoder(Model):
     @property
     def id(self) -> str:
         """The name of this encoder's value in the mapping."""
-        return f"{self.kind}_{self.name}" if self.name else self.kind
+        return (f"{self.kind}_{self.name}" if self.name else self.kind) + self.ending
+
+    @property
+    def ending(self) -> str:
+        """What some options add to the names of its value and its columns."""
+        return ""
+
+    def variants(self) -> list[Self]:
+        """One encoder for each item, where an option lists several."""
+        return [self]
+
+    def needs_history(self) -> bool:
+        """Whether its values exist only as of a time, so that no fit can hold them."""
+        return False
 
     def values(self, feature: Context) -> list[Value]:
         """What the encoder learns for each category."""

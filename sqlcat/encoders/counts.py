@@ -1,11 +1,14 @@
-"""Encoders of how often a label occurs."""
+"""Encoders of how often and how lately a label occurs."""
+
+from dataclasses import replace
 
 from sqlcat.encoders.base import Column, Context, Encoder
-from sqlcat.encoders.formula import ROWS, Value, inline, overall
+from sqlcat.encoders.formula import ROWS, SinceLatest, Value, inline, overall
 from sqlcat.encoders.row import OwnWeight
+from sqlcat.encoders.spans import LooksBack
 
 
-class Count(Encoder):
+class Count(LooksBack):
     """The number of training rows with the label."""
 
     kind = "count"
@@ -13,24 +16,42 @@ class Count(Encoder):
     exclude_self: bool = False
 
     def values(self, feature: Context) -> list[Value]:
-        return [feature.target.count]
+        count = feature.target.count
+        kind = "double" if self.half_life else count.type
+        return [replace(count, name=count.name + self.ending, type=kind)]
 
     def columns(self, feature: Context) -> list[Column]:
-        count = feature.lookup(feature.target.count)
+        (value,) = self.values(feature)
+        count = feature.lookup(value)
         others = inline("CASE WHEN :n > :own THEN :n - :own ELSE 0 END", n=count, own=OwnWeight())
         # A count of the past has left the row out already.
         in_training = others if self.exclude_self and not feature.past_only else None
-        return [Column(count, feature.target.count.type, in_training=in_training)]
+        return [Column(count, value.type, in_training=in_training)]
 
 
-class Frequency(Encoder):
+class Frequency(LooksBack):
     """The share of training rows with the label."""
 
     kind = "frequency"
 
     def values(self, feature: Context) -> list[Value]:
         share = inline("COALESCE(:n / NULLIF(:rows, 0), 0)", n=ROWS, rows=overall(ROWS))
-        return [Value("frequency", share, learns="counts")]
+        return [Value(f"frequency{self.ending}", share, learns="counts")]
 
     def columns(self, feature: Context) -> list[Column]:
         return [Column(feature.lookup(self.values(feature)[0]), "double")]
+
+
+class Recency(Encoder):
+    """The time since the latest row with the label: in days, or in a numeric time's own unit."""
+
+    kind = "recency"
+
+    def needs_history(self) -> bool:
+        return True
+
+    def values(self, feature: Context) -> list[Value]:
+        return [Value("recency", SinceLatest(), learns="counts", nullable=True)]
+
+    def columns(self, feature: Context) -> list[Column]:
+        return [Column(feature.lookup(self.values(feature)[0]), "double", nullable=True)]

@@ -47,6 +47,11 @@ class Position(Leaf):
 
 
 @dataclass(frozen=True)
+class SinceLatest(Leaf):
+    """The time since the category's latest row, in days for a date. NULL if it has none."""
+
+
+@dataclass(frozen=True)
 class Own(Leaf):
     """A column of the category's own row: its kind, or its label as text."""
 
@@ -58,13 +63,15 @@ class Term:
     """A named piece of SQL whose `:placeholders` are its operands.
 
     A `step` becomes a column, a `total` sums its SQL over all categories, and an `inline` term is
-    written where it is used. A total is `linear` when it sums a bare statistic.
+    written where it is used. A total is `linear` when it sums a bare statistic. Its `degree` is
+    the power of a factor that it gains when every row's weight is multiplied by that factor.
     """
 
     name: str
     template: str
     operands: tuple[tuple[str, "Formula"], ...]
     role: Literal["inline", "step", "total"]
+    degree: int = 1
     digest: int = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -89,9 +96,9 @@ def step(name: str, template: str, /, **operands: Formula) -> Term:
     return Term(name, template, tuple(operands.items()), "step")
 
 
-def total(name: str, template: str, /, **operands: Formula) -> Term:
+def total(name: str, template: str, degree: int = 1, /, **operands: Formula) -> Term:
     """Sum over categories. Its operands are statistics or inline terms, and it is 0 at n = 0."""
-    return Term(name, template, tuple(operands.items()), "total")
+    return Term(name, template, tuple(operands.items()), "total", degree)
 
 
 def flag(condition: Formula) -> Term:
@@ -137,11 +144,20 @@ def substituted(formula: Formula, same: Mapping[RowSum, RowSum]) -> Formula:
 class Scheme:
     """Which rows a training row's value is learned from.
 
-    `gap` is how long before the row's own time the `past` ends.
+    The `past` ends `gap` before the row's own time. A row joins it at its own time, or when its
+    target is `known`. All spans are in the time's units, and 0 is none.
     """
 
     rows: Literal["all", "other folds", "all but one", "past"] = "all"
     gap: float = 0
+    window: float = 0
+    half_life: float = 0
+    known: bool = False
+
+    @property
+    def reach(self) -> float | None:
+        """How old a row may be and still count. After 256 half-lives it weighs under 1e-77."""
+        return min(filter(None, [self.window, 256.0 * self.half_life]), default=None)
 
 
 @dataclass(frozen=True)

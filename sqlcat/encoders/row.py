@@ -73,7 +73,7 @@ class LabelPart(OfMapping):
 
 @dataclass(frozen=True)
 class LabelText(OfMapping):
-    """The row's labels as one text."""
+    """The row's labels as one text, before pooling. NULL if its one label is."""
 
 
 @dataclass(frozen=True)

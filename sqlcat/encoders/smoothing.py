@@ -74,7 +74,7 @@ def _pseudo_count(y: Moments, m: Formula) -> Term:
 
 
 def _categories(y: Moments) -> Term:
-    return total("categories", "CASE WHEN :n > 0 THEN 1 ELSE 0 END", n=y.n)
+    return total("categories", "CASE WHEN :n > 0 THEN 1 ELSE 0 END", 0, n=y.n)
 
 
 def _analysis_of_variance(y: Moments, info: TargetInfo) -> Term:
@@ -100,7 +100,7 @@ def _analysis_of_variance(y: Moments, info: TargetInfo) -> Term:
         k=k,
         within=within,
         n=n,
-        sizes=total("squared_sizes", ":n * :n", n=y.n),
+        sizes=total("squared_sizes", ":n * :n", 2, n=y.n),
     )
     template = "CASE WHEN :between > 0 THEN :within / :between END"
     return inline(template, within=within, between=between)

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from sqlcat.encoders.base import Column, Companion, Context, Encoder
+from sqlcat.encoders.base import Column, Companion, Context
 from sqlcat.encoders.formula import (
     Formula,
     Moments,
@@ -22,10 +22,11 @@ from sqlcat.encoders.formula import (
 )
 from sqlcat.encoders.row import Level
 from sqlcat.encoders.smoothing import Smooth, trust
+from sqlcat.encoders.spans import LooksBack
 from sqlcat.model import Names
 
 
-class Supervised(Encoder):
+class Supervised(LooksBack):
     """One column for the target, or for each of its classes."""
 
     supervised = True
@@ -84,7 +85,8 @@ class Target(Supervised):
     def companion(self) -> Companion | None:
         if not self.parent:
             return None
-        return Companion(Target(smooth=self.smooth, parent=self.parent[1:]), reads=self.parent[0])
+        above = self.model_copy(update={"name": None, "parent": self.parent[1:]})
+        return Companion(above, reads=self.parent[0])
 
     def learned(self, y: Moments, info: TargetInfo) -> list[Value]:
         if not self.parent:

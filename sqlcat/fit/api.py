@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -123,8 +123,9 @@ class Spec(Options):
         >>> Spec(features={"n": "ordinal"}).fit("SELECT 7 AS n").columns
         ['n_ordinal']
         """
+        plan = self.plan()
         with open_source(source, db, dialect, read, wanted=self.columns_read()) as opened:
-            return fit_on(self.plan(), opened)
+            return fit_on(plan, opened)
 
     @contextmanager
     def running(
@@ -207,7 +208,8 @@ class Spec(Options):
         Parameters
         ----------
         source : the table, query or file to encode.
-        learn_from : another one to learn from. Without it, the SQL gives training values.
+        learn_from : another one to learn from. Without it, the SQL gives training values. Under
+            `time` it is the history, unless `training` is False or `source` has no time.
         dialect : the warehouse to write for. By default, the spec's or the database's.
         style, training, db, read : as for `Fit.transform`. With `db` or a file, column types are
             read now, and so are the labels that decide which columns there are.
@@ -232,8 +234,10 @@ class Spec(Options):
                     other = portable(opened)
             elif learn_from:
                 other = Relation.named(learn_from, written_for.name)
+            timed = plan.time and (relation.columns is None or relation.names.find(plan.time.text))
+            as_of = bool(other and (plan.needs_history or (timed and training is None)))
             training = other is None if training is None else training
-            request = Request(relation, written_for, training, style, other)
+            request = Request(relation, written_for, training, style, other, as_of)
             return sql_text(learn_columns(plan, opened), request)
 
 
@@ -347,6 +351,7 @@ class Fit:
         db: object = None,
         *,
         training: bool | None = None,
+        history: object = None,
         style: Style = "auto",
         **how: Any,
     ) -> Iterator[Run]:
@@ -354,8 +359,25 @@ class Fit:
         check_style(style)
         with open_source(source, db, learned=self.learned.column_types, **how) as opened:
             opened = with_expression_types(self.learned, opened)
+            if history is not None:
+                past = self._open_history(history, opened, how.get("read"), embedded=db is None)
+                yield Run(self.learned, opened, False, style, past)
+                return
             trained = as_training_rows(self.learned, self.fingerprint, opened, training)
             yield Run(trained or self.learned, opened, trained is not None, style)
+
+    def _check_history(self) -> None:
+        if self.spec.time is None:
+            raise SqlcatError("`history` goes with a spec that has `time`.")
+
+    def _open_history(
+        self, history: object, source: Source, read: ReadOptions | None, embedded: bool
+    ) -> Source:
+        self._check_history()
+        types, wanted = self.learned.column_types, self._columns_read
+        opened = source_on(source.engine, history, read, embedded, types, wanted)
+        relation = replace(opened.relation, name=f"the history ({opened.relation.name})")
+        return with_expression_types(self.learned, replace(opened, relation=relation))
 
     def transform(
         self,
@@ -365,6 +387,7 @@ class Fit:
         dialect: str | None = None,
         read: ReadOptions | None = None,
         training: bool | None = None,
+        history: object = None,
         style: Style = "auto",
         output: frames.Output = "pandas",
     ) -> Any:
@@ -374,6 +397,7 @@ class Fit:
         ----------
         source, db, dialect, read : as for `Spec.fit`.
         training : True for training values, False for the full mapping. By default the rows decide.
+        history : under `time`, the rows to look back on, in any form that `source` may have.
         style : the form of a lookup in SQL: "auto", "case", "join" or "window".
         output : the kind of frame: "pandas", "polars" or "arrow".
 
@@ -381,7 +405,9 @@ class Fit:
         """
         frames.check_output(output)
         how: dict[str, Any] = {"dialect": dialect, "read": read, "wanted": self._columns_read}
-        with self.running(source, db, training=training, style=style, **how) as run:
+        with self.running(
+            source, db, training=training, history=history, style=style, **how
+        ) as run:
             return run.frame(output)
 
     @cached_property
@@ -399,6 +425,7 @@ class Fit:
         dialect: str | None = None,
         read: ReadOptions | None = None,
         training: bool | None = None,
+        history: object = None,
         style: Style = "auto",
     ) -> None:
         """Encode a source, and stream the rows, as in `fit.write("new.csv", "scored.parquet")`.
@@ -407,11 +434,13 @@ class Fit:
         ----------
         path : the .parquet, .csv, .tsv, .json or .jsonl file to write.
         into : the table to create in its place, and whether to `replace` one that exists.
-        source, db, dialect, read, training, style : as for `transform`.
+        source, db, dialect, read, training, history, style : as for `transform`.
         """
-        check_destination(path, into, db, source)
+        check_destination(path, into, db, source, history)
         how: dict[str, Any] = {"dialect": dialect, "read": read, "write": bool(into)}
-        with self.running(source, db, training=training, style=style, **how) as run:
+        with self.running(
+            source, db, training=training, history=history, style=style, **how
+        ) as run:
             run.write(path, into, replace)
 
     def sql(
@@ -421,6 +450,7 @@ class Fit:
         dialect: str | None = None,
         style: Style = "auto",
         training: bool | None = None,
+        history: object = None,
         db: object = None,
         read: ReadOptions | None = None,
     ) -> str:
@@ -430,7 +460,8 @@ class Fit:
         ----------
         source : the table, query or file to encode.
         dialect : the warehouse to write for. By default, the spec's or the database's.
-        style, training, db, read : as for `transform`. With no `db` and no file, the rows cannot be
+        style, training, history, db, read : as for `transform`.
+            With no `db` and no file, the rows cannot be
             looked at, and the SQL gives the full mapping unless `training` is True.
 
         Examples
@@ -441,8 +472,17 @@ class Fit:
         learned, types = self.learned, self.learned.column_types
         with reach(source, db, dialect, read, self.spec.dialect, types) as reached:
             written_for, relation, opened = reached
+            opened = opened and with_expression_types(learned, opened)
+            if history is not None:
+                self._check_history()
+                if opened:
+                    relation = portable(opened)
+                    past = portable(self._open_history(history, opened, read, db is None))
+                else:
+                    past = Relation.named(str(history), written_for.name)
+                request = Request(relation, written_for, style=style, learn_from=past, as_of=True)
+                return sql_text(learned, request)
             if opened:
-                opened = with_expression_types(learned, opened)
                 trained = as_training_rows(learned, self.fingerprint, opened, training)
                 relation, learned, training = portable(opened), trained or learned, bool(trained)
             return sql_text(learned, Request(relation, written_for, bool(training), style))

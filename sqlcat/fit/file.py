@@ -36,6 +36,7 @@ class _Source(_Part):
     label_types: dict[str, Literal["fraction", "date"]] = {}
     time_zones: dict[str, Annotated[str, Field(pattern=r"^([+-]\d\d:?\d\d|\w[\w/+-]*)$")]] = {}
     last_time: int | float | None = None
+    last_known: int | float | None = None
 
 
 class _Fingerprint(_Part):
@@ -70,6 +71,7 @@ class _File(_Part):
 def dumps(learned: Learned, fingerprint: Fingerprint | None) -> str:
     plan = learned.plan
     more = {"label_types": learned.label_types, "time_zones": learned.zones}
+    ends = {"last_time": learned.last_time, "last_known": learned.last_known}
     data = {
         "format_version": FORMAT_VERSION,
         "spec": paired(plan.spec.plain()),
@@ -78,7 +80,7 @@ def dumps(learned: Learned, fingerprint: Fingerprint | None) -> str:
             "column_types": learned.column_types,
             "expression_types": learned.expression_types,
             **{name: given for name, given in more.items() if given},
-            **({} if learned.last_time is None else {"last_time": learned.last_time}),
+            **{name: time for name, time in ends.items() if time is not None},
         },
         "classes": plan.target.classes,
         "folds": learned.folds,
@@ -168,6 +170,7 @@ def _read(file: _File, spec: Options) -> Learned:
         label_types=source.label_types,
         zones=source.time_zones,
         last_time=source.last_time,
+        last_known=source.last_known,
         modes=modes,
         folds=tuple(file.folds),
         tables=tables,

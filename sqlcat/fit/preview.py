@@ -23,6 +23,8 @@ _SAYS = {
 
 def sql_text(learned: Learned, request: Request) -> str:
     comment = _SAYS[request.training] if learned.plan.differs_in_training else ""
+    if request.as_of:
+        comment = "Values as of each row's own time, from the history before it."
     return render(Query(learned, request).tree(), request.dialect, comment=comment)
 
 

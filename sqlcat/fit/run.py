@@ -31,13 +31,15 @@ RANGE_BYTES = 200_000_000
 _PART = 24  # features
 
 
-def check_destination(path: FilePath | None, into: str | None, db: object, source: object) -> None:
+def check_destination(
+    path: FilePath | None, into: str | None, db: object, source: object, *others: object
+) -> None:
     """Refuse a destination that cannot work, before any time goes into learning."""
     if (path is None) == (into is None):
         raise SqlcatError("give either a file to write or a table to write into.")
     if path is not None:
         writer_options(path)
-        spare_inputs(path, source, db)
+        spare_inputs(path, source, db, *others)
     elif db is None and not is_spark(source, "DataFrame"):
         raise SqlcatError("a table needs a database to live in: give `db` (--db).")
 
@@ -50,11 +52,14 @@ class Run:
     source: Source
     training: bool
     style: Style = "auto"
+    history: Source | None = None  # that the rows look back on
 
     @property
     def values(self) -> str:
         """Which values the rows get, in words."""
         plan = self.learned.plan
+        if self.history:
+            return "values as of each row's time"
         if not (self.training and plan.differs_in_training):
             return "the full mapping"
         others = ", and the full mapping for the new rows" if plan.trains_on != "all" else ""
@@ -64,6 +69,8 @@ class Run:
         engine, relation = self.source.engine, self.source.relation
         progress.report("Encoding", engine.progress)
         request = Request(relation, engine.dialect, self.training, self.style, keep=kept)
+        if self.history:
+            request = replace(request, learn_from=self.history.relation, as_of=True)
         return Query(self.learned, replace(request, runs_here=engine.in_process, ordered=ordered))
 
     def _stored(self, query: Query) -> Node:
@@ -130,7 +137,12 @@ class Run:
         if source.frame is None:
             return frames.as_output(source.engine.run(self.tree()), output)
         kept, columns = self._kept(), {}
-        if learned.frozen and self.style == "auto" and MemoryRows.holds(source):
+        if (
+            learned.frozen
+            and self.style == "auto"
+            and MemoryRows.holds(source)
+            and not self.history
+        ):
             columns = look_up(learned, source, self.training)
         if rest := {o.feature for o in learned.plan.outputs if o.name not in columns}:
             rows = source.engine.run(replace(self, learned=learned.only(rest)).tree("none"))
@@ -142,7 +154,8 @@ class Run:
     def write(self, path: FilePath | None, into: str | None, overwrite: bool) -> None:
         engine = self.source.engine
         if into is not None:
-            spare_source(self.source, into)
+            for source in filter(None, [self.source, self.history]):
+                spare_source(source, into)
             name = parse_table(into, engine.dialect.name).sql(engine.dialect.name, comments=False)
             engine.create(name, engine.text(self.tree()), overwrite)
             return

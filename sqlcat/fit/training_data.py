@@ -130,6 +130,8 @@ def check_training_data(plan: Plan, source: Source, summed: bool = True) -> Trai
     asked = _label_questions(reader)
     if plan.fold and plan.fold.count:
         asked |= {("key", i): (key.node, ["varies"]) for i, key in enumerate(reader.keys())}
+    if plan.known_at:
+        asked["known_at"] = reader.checked_time(known=True), ["high"]
     measured = measure(reader, source, plan.learned_mappings if summed else (), asked)
     _check_rows(reader, measured)
     if plan.targets:
@@ -142,6 +144,7 @@ def check_training_data(plan: Plan, source: Source, summed: bool = True) -> Trai
             label_types[name[1]] = "date"
     last = measured.found.get("time", {}).get("high")
     learned = replace(learned, rows=measured.rows, label_types=label_types, last_time=number(last))
+    learned = replace(learned, last_known=number(measured.found.get("known_at", {}).get("high")))
     return TrainingData(learned, measured, _folds(source, reader))
 
 

@@ -7,6 +7,7 @@ from sqlcat import limits
 from sqlcat.encoders.base import Context, Encoder
 from sqlcat.encoders.formula import Scheme, TargetInfo, Value
 from sqlcat.encoders.positions import position
+from sqlcat.encoders.spans import LooksBack, in_units
 from sqlcat.errors import quoted
 from sqlcat.plan.inputs import LabelInput, NumberInput
 from sqlcat.plan.mappings import MappingKey, MappingPlan, Pooling, orders
@@ -51,34 +52,48 @@ def plan_features(
     for written in spec.with_companions():
         stem, role = owners[written.owner] + written.suffix, f"feature {quoted(written.owner)}"
         context = Context(target, written.options.pooled, bool(spec.time))
-        encoders = _named_apart(written.options.encode, context)
-        values = tuple(_with_scheme(value, spec) for value in _values(encoders, context))
+        encoders = _named_apart(tuple(written.options.encoders), context)
+        values, past = _values(encoders, context, spec)
         key = _key(written, stem, role)
         alike = by_key.setdefault(key, [])
-        name = next((name for name in alike if _can_hold(mappings[name], values)), written.name)
+        name = next(
+            (name for name in alike if _can_hold(mappings[name], values, past)), written.name
+        )
         if name == written.name:
             alike.append(name)
-            mappings[name] = MappingPlan(name, key, values, stem, role)
+            mappings[name] = MappingPlan(name, key, values, stem, role, past)
         else:
-            together = {value.name: value for value in (*mappings[name].values, *values)}
-            mappings[name] = replace(mappings[name], values=tuple(together.values()))
+            shared = mappings[name]
+            both, past = _once([*shared.values, *values]), _once([*shared.past_values, *past])
+            mappings[name] = replace(shared, values=both, past_values=past)
         names = tuple(value.name for value in values)
         features[written.name] = FeaturePlan(written, stem, name, names, encoders)
     return features, mappings
 
 
-def _can_hold(mapping: MappingPlan, values: tuple[Value, ...]) -> bool:
-    own = {value.name: value for value in mapping.values}
-    return bool(own) == bool(values) and all(own.get(v.name, v) == v for v in values)
+def _can_hold(mapping: MappingPlan, values: tuple[Value, ...], past: tuple[Value, ...]) -> bool:
+    own = {value.name: value for value in (*mapping.values, *mapping.past_values)}
+    return bool(own) == bool(values) and all(own.get(v.name, v) == v for v in (*values, *past))
 
 
-def _values(encoders: tuple[Encoder, ...], context: Context) -> list[Value]:
-    """What the encoders look up, with the counts and positions that every mapping keeps."""
+def _values(
+    encoders: tuple[Encoder, ...], context: Context, spec: Options
+) -> tuple[tuple[Value, ...], tuple[Value, ...]]:
+    """What a table keeps, with its counts and positions, and what exists only as of a time."""
     if all(encoder.stateless for encoder in encoders):
-        return []
-    own = tuple(value for encoder in encoders for value in encoder.values(context))
-    values = [context.target.count, *own, *map(position, orders(own))]
-    return list({value.name: value for value in values}.values())
+        return (), ()
+    kept, past = [_with_scheme(context.target.count, None, spec)], []
+    for encoder in encoders:
+        own = [_with_scheme(value, encoder, spec) for value in encoder.values(context)]
+        if encoder.needs_history():
+            past += [value for value in own if value.held_out]
+        else:
+            kept += own
+    return _once([*kept, *map(position, orders(tuple(kept)))]), _once(past)
+
+
+def _once(values: list[Value]) -> tuple[Value, ...]:
+    return tuple({value.name: value for value in values}.values())
 
 
 def _named_apart(encoders: tuple[Encoder, ...], context: Context) -> tuple[Encoder, ...]:
@@ -108,9 +123,14 @@ def _stored_names(encoder: Encoder, context: Context) -> dict[str, object]:
     return names
 
 
-def _with_scheme(value: Value, spec: Options) -> Value:
+def _with_scheme(value: Value, encoder: Encoder | None, spec: Options) -> Value:
     if spec.time and value.learns != "labels":
-        return replace(value, scheme=Scheme("past", spec.time.gap_in_units))
+        known = bool(spec.time.known_at) and value.learns == "target"
+        scheme = Scheme("past", in_units(spec.time.gap), known=known)
+        if isinstance(encoder, LooksBack):
+            window, half_life = (sum(map(in_units, x)) for x in (encoder.window, encoder.half_life))
+            scheme = replace(scheme, window=window, half_life=half_life)
+        return replace(value, scheme=scheme)
     if value.learns != "target":
         return value
     return replace(value, scheme=Scheme("other folds" if spec.scheme == "folds" else "all but one"))

@@ -70,9 +70,9 @@ class FoldInput(Input):
 
 @dataclass(frozen=True)
 class TimeInput(Input):
-    """The row's time. A `gap` that is a duration asks for a date, and a number for a number."""
+    """The row's time, or when its target was known. Spans in the spec say what `kind` it is."""
 
-    gap: str | float = 0
+    kind: Literal["date", "number"] | None = None
 
 
 @dataclass(frozen=True)

@@ -117,6 +117,7 @@ class Learned:
     label_types: Mapping[str, Literal["fraction", "date"]] = field(default_factory=dict)
     zones: Mapping[str, str] = field(default_factory=dict)  # whose clocks expressions read
     last_time: float | None = None  # of the training rows, in microseconds for a date
+    last_known: float | None = None  # when the last of their targets was known
     modes: Mapping[str, Labels] = field(default_factory=dict)
     folds: tuple[Fold, ...] = ()  # those whose training values the tables carry
     tables: Mapping[str, MappingTable] = field(default_factory=dict)

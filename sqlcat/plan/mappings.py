@@ -52,6 +52,7 @@ class MappingPlan:
     values: tuple[Value, ...]
     stem: str = field(default="", compare=False)  # the start of its names in SQL
     role: str = field(default="", compare=False)  # who asks, for messages
+    past_values: tuple[Value, ...] = ()  # that exist only as of a time, and are in no table
 
     @property
     def width(self) -> int:
@@ -63,7 +64,7 @@ class MappingPlan:
         return label_columns(self.width)
 
     def value(self, name: str) -> Value:
-        return next(value for value in self.values if value.name == name)
+        return next(value for value in (*self.values, *self.past_values) if value.name == name)
 
     @property
     def held_out(self) -> list[Value]:

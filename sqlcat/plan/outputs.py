@@ -122,7 +122,7 @@ def _columns(
 
     width = 0
     for feature in features.values():
-        for encoder, named_apart in zip(feature.options.encode, feature.encoders, strict=True):
+        for encoder, named_apart in zip(feature.options.encoders, feature.encoders, strict=True):
             if feature.written.is_companion or (encoder.needs_labels() and vocabularies is None):
                 continue
             try:
@@ -137,6 +137,7 @@ def _wanted_name(feature: FeaturePlan, encoder: Encoder, column: Column) -> Want
     stem = feature.stem if encoder.named_by_label else f"{feature.stem}_{encoder.kind}"
     if encoder.name and not (stem := slug(encoder.name)):
         raise SqlcatError(f"{feature.role}: the name {quoted(encoder.name)} needs an ASCII letter.")
+    stem += encoder.ending
     identity: Identity = (feature.name, encoder.id, column.suffix)
     if column.level:
         labels = (None if label is None else str(label) for label in column.level.labels)

@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Literal
 
 from sqlcat.encoders.base import Context, Vocabulary
-from sqlcat.encoders.formula import TargetInfo
+from sqlcat.encoders.formula import TargetInfo, parts
+from sqlcat.encoders.row import Lookup
 from sqlcat.plan.features import FeaturePlan, plan_features
 from sqlcat.plan.inputs import (
     ConditionInput,
@@ -32,6 +33,7 @@ class Plan:
     weight: NumberInput | None
     fold: FoldInput | None
     time: TimeInput | None
+    known_at: TimeInput | None
     where: ConditionInput | None
     features: Mapping[str, FeaturePlan]
     mappings: Mapping[str, MappingPlan]
@@ -43,7 +45,8 @@ class Plan:
     def inputs(self) -> list[Input]:
         keys = [mapping.key for mapping in self.mappings.values()]
         inputs: list[Input | None] = [one for key in keys for one in (*key.labels, key.number)]
-        inputs += [*self.targets.values(), self.weight, self.fold, self.time, self.where]
+        inputs += [*self.targets.values(), self.weight, self.fold, self.time]
+        inputs += [self.known_at, self.where]
         return list(dict.fromkeys(one for one in inputs if one is not None))
 
     @cached_property
@@ -74,6 +77,24 @@ class Plan:
     @property
     def differs_in_training(self) -> bool:
         return bool(self.training_mappings)
+
+    @property
+    def needs_history(self) -> bool:
+        """Whether some values exist only as of a time, so that rows need others to look back on."""
+        return any(mapping.past_values for mapping in self.mappings.values())
+
+    @property
+    def reach(self) -> float | None:
+        """How long before a row's time the oldest row that it sees was known. None for no limit."""
+        schemes = [
+            self.mappings[leaf.mapping].value(leaf.value).scheme
+            for output in self.outputs
+            for leaf in parts(output.formula)
+            if isinstance(leaf, Lookup)
+        ]
+        past = [scheme for scheme in schemes if scheme.rows == "past"]
+        reaches = [scheme.reach + scheme.gap for scheme in past if scheme.reach]
+        return max(reaches, default=0) if len(reaches) == len(past) else None
 
     def with_outputs(
         self, vocabularies: Mapping[str, Vocabulary] | None, earlier: Sequence[Output] = ()
@@ -114,14 +135,22 @@ def make_plan(spec: Options, classes: Sequence[str | int] = ()) -> Plan:
         for name, label in zip(target.target_names, labels, strict=True):
             targets[name] = TargetInput(column.column, role="the target", stem=name, positive=label)
     features, mappings = plan_features(spec, target)
-    time = spec.time
+    kind: Literal["date", "number"] | None = None
+    if spans := spec.spans:
+        kind = "date" if isinstance(spans[0], str) else "number"
+    columns = spec.training_columns
+    time, known_at = (
+        TimeInput(columns[x], role=f"`{x}`", stem=x, kind=kind) if x in columns else None
+        for x in ("time", "known_at")
+    )
     plan = Plan(
         spec=spec,
         target=target,
         targets=targets,
         weight=NumberInput(spec.weight, role="`weight`", stem="weight") if spec.weight else None,
         fold=_fold(spec),
-        time=TimeInput(time.column, role="`time`", stem="moment", gap=time.gap) if time else None,
+        time=time,
+        known_at=known_at if targets else None,
         where=ConditionInput(sql=spec.where, role="`where`") if spec.where else None,
         features=features,
         mappings=mappings,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import fields, is_dataclass
 
-from sqlcat.encoders.formula import Formula, Term
+from sqlcat.encoders.formula import Formula, Scheme, Term
 from sqlcat.plan.features import FeaturePlan
 from sqlcat.plan.inputs import Input
 from sqlcat.plan.mappings import MappingPlan
@@ -20,12 +20,18 @@ def plan_text(
     lines = ["inputs", *(f"  {_shown(one)}" for one in inputs), "mappings"]
     for mapping in mappings:
         lines.append(f"  {mapping.name}: {_shown(mapping.key)}")
-        lines.append(f"    sums: {', '.join(statistic.name for statistic in mapping.sums)}")
-        lines += [f"    {value.name}, from {value.scheme.rows}" for value in mapping.values]
+        if mapping.values:
+            lines.append(f"    sums: {', '.join(statistic.name for statistic in mapping.sums)}")
+        values = (*mapping.values, *mapping.past_values)
+        lines += [f"    {value.name}, from {_scheme(value.scheme)}" for value in values]
     lines += ["outputs", *(f"  {o.name} {o.type} = {_formula(o.formula)}" for o in outputs)]
     made = {output.feature for output in outputs if output.encoder.needs_labels()}
     waiting = [f.name for f in shaping if f.name not in made and not f.written.is_companion]
     return "\n".join(lines + [f"  the labels of {name} decide its columns" for name in waiting])
+
+
+def _scheme(scheme: Scheme) -> str:
+    return _shown(scheme) if scheme.rows == "past" else scheme.rows
 
 
 def _shown(part: object) -> str:

@@ -97,6 +97,11 @@ class Feature(Model):
         def __init__(self, **options: Any) -> None: ...
 
     @property
+    def encoders(self) -> list[Encoder]:
+        """Its encoders, with one for each item where an option lists several."""
+        return [variant for encoder in self.encode for variant in encoder.variants()]
+
+    @property
     def pooled(self) -> bool:
         return bool(self.top or self.min_count or self.min_share)
 
@@ -108,7 +113,7 @@ class Feature(Model):
     def _consistent(self) -> Self:
         if self.from_ and self.sql:
             raise SpecError("give `from` or `sql`, not both.")
-        ids = [encoder.id for encoder in self.encode]
+        ids = [encoder.id for encoder in self.encoders]
         if twice := [name for name in ids if ids.count(name) > 1]:
             raise SpecError(f"{quoted(twice[0])} is listed twice. Give one of them a `name`.")
         if numeric := [encoder.kind for encoder in self.encode if encoder.numeric]:
@@ -173,7 +178,7 @@ def family(name: str, features: dict[str, Feature]) -> list[SpecFeature]:
     ) -> list[SpecFeature]:
         columns = () if feature.sql else feature.from_ or (column,)
         found = [own := SpecFeature(path, name, suffix, feature, columns, split, {})]
-        for encoder in feature.encode:
+        for encoder in feature.encoders:
             if (companion := encoder.companion()) is None:
                 continue
             base = features.get(companion.reads) if companion.reads else feature

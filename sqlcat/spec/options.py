@@ -1,7 +1,5 @@
 """The options of a spec, and the rules between them."""
 
-import math
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -11,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from sqlcat import limits
 from sqlcat.encoders import Encoder
 from sqlcat.encoders.base import as_listed
+from sqlcat.encoders.spans import LooksBack, Span, as_span
 from sqlcat.errors import SpecError, SqlcatError, nearest, quoted
 from sqlcat.model import Label, Model, Name, Names, one_of
 from sqlcat.spec.expressions import columns_of, parse_expression
@@ -20,9 +19,6 @@ DIALECT_NAMES = (
     *("duckdb", "postgres", "spark", "databricks", "trino", "clickhouse"),
     *("bigquery", "snowflake", "redshift"),
 )
-
-_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400, "week": 604800}
-_DURATION = re.compile(rf"([0-9]{{1,7}}) *({'|'.join(_SECONDS)})s?")
 
 
 class ColumnOption(Model):
@@ -65,30 +61,11 @@ class TargetColumn(ColumnOption):
         return self
 
 
-def _as_gap(value: Any) -> Any:
-    if isinstance(value, str) and _DURATION.fullmatch(value):
-        return value
-    try:
-        gap = float(value)
-    except (TypeError, ValueError, OverflowError):
-        gap = -1
-    if not 0 <= gap < math.inf:
-        raise SpecError(f"should be a number or a duration such as `7 days`, not {quoted(value)}.")
-    return int(gap) if gap % 1 == 0 and gap < 2**62 else gap
-
-
 class TimeColumn(ColumnOption):
-    """The column that orders training rows, and how late their targets arrive."""
+    """The column that holds each row's time, and when its target comes to be known."""
 
-    gap: Annotated[Any, BeforeValidator(_as_gap, json_schema_input_type=float | str)] = 0
-
-    @property
-    def gap_in_units(self) -> float:
-        """The gap in the column's own units, or in microseconds for a duration."""
-        if isinstance(self.gap, str) and (match := _DURATION.fullmatch(self.gap)):
-            return int(match[1]) * _SECONDS[match[2]] * 1_000_000
-        gap: float = self.gap
-        return gap
+    gap: Annotated[Any, BeforeValidator(as_span, json_schema_input_type=float | str)] = 0
+    known_at: Name | None = None
 
 
 class FoldColumn(Model):
@@ -163,7 +140,7 @@ class Options(Model):
 
     @property
     def encoders(self) -> list[Encoder]:
-        return [encoder for feature in self.features.values() for encoder in feature.encode]
+        return [encoder for feature in self.features.values() for encoder in feature.encoders]
 
     @property
     def supervised(self) -> bool:
@@ -185,7 +162,16 @@ class Options(Model):
         folds = self.folds if isinstance(self.folds, FoldColumn) else None
         options = {"target": self.target, "time": self.time, "folds": folds}
         columns = {name: option.column for name, option in options.items() if option}
-        return columns | ({"weight": self.weight} if self.weight else {})
+        more = {"weight": self.weight, "known_at": self.time and self.time.known_at}
+        return columns | {name: column for name, column in more.items() if isinstance(column, str)}
+
+    @property
+    def spans(self) -> list[Span]:
+        """Each gap, window and half-life."""
+        own = [
+            s for encoder in self.encoders if isinstance(encoder, LooksBack) for s in encoder.spans
+        ]
+        return [self.time.gap, *own] if self.time and self.time.gap else own
 
     def columns_read(self) -> set[str]:
         """The case-folded name of every column that the spec reads."""
@@ -206,6 +192,9 @@ class Options(Model):
         if self.where:
             with _at("where"):
                 parse_expression(self.where, self.dialect)
+        if len({isinstance(span, str) for span in self.spans}) > 1:
+            problem = "its gap, windows and half-lives should be all durations or all numbers."
+            raise SpecError(problem, ("time",))
         self._check_target_is_hidden()
         return self
 
@@ -223,6 +212,8 @@ class Options(Model):
     def _problem_with(self, encoder: Encoder) -> str | None:
         if encoder.supervised and self.target is None:
             return "needs a target. Add `target: COLUMN` to the spec."
+        if encoder.needs_history() and self.time is None:
+            return "looks back from each row's time. Add `time: COLUMN` to the spec."
         if encoder.needs_folds and self.scheme != "folds":
             return f"needs folds, so it cannot go with `{self.scheme}`. Use `target` instead."
         classified = self.target and (self.target.classes or self.target.positive is not None)

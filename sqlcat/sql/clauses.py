@@ -111,11 +111,14 @@ def lateral_join(columns: Mapping[str, Node], alias: str) -> Node:
 
 
 def over(
-    function: Node, partition: Sequence[Node], order: Sequence[Node] = (), running: bool = False
+    function: Node,
+    partition: Sequence[Node],
+    order: Sequence[Node] = (),
+    running: bool = False,
+    own_row: bool = True,
 ) -> Node:
-    frame = exp.WindowSpec(
-        kind="ROWS", start="UNBOUNDED", start_side="PRECEDING", end="CURRENT ROW"
-    )
+    end = {"end": "CURRENT ROW"} if own_row else {"end": "1", "end_side": "PRECEDING"}
+    frame = exp.WindowSpec(kind="ROWS", start="UNBOUNDED", start_side="PRECEDING", **end)
     return exp.Window(
         this=function,
         partition_by=list(partition),
@@ -176,6 +179,10 @@ class Layers:
         self._layers[depth][name] = node
         self._depths[name] = depth + 1
         return column(name)
+
+    def restart(self, base: str) -> None:
+        """Go on from a CTE that has every column so far."""
+        self._base, self._depths, self._layers = base, {}, []
 
     def close(self) -> str:
         """Add the CTEs, and return the name of the one that has every column."""

@@ -17,6 +17,7 @@ from sqlcat.sql import keep
 from sqlcat.sql.clauses import Ctes, extended, identifier, lateral_join, named, select, table
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.formulas import write
+from sqlcat.sql.history import History, PastLookup
 from sqlcat.sql.labels import Label, as_text, filled, matches, require
 from sqlcat.sql.live import LiveJoinLookup, LiveTraining, ViewKey, fits_windows, window_value
 from sqlcat.sql.lookups import (
@@ -53,7 +54,8 @@ class Request:
     dialect: Dialect
     training: bool = False
     style: Style | Mapping[str, Style] = "auto"  # for all, or by mapping
-    learn_from: Relation | None = None  # for live SQL; by default the source
+    learn_from: Relation | None = None  # for live SQL, or as the history; by default the source
+    as_of: bool = False  # under `time`, each row sees what `learn_from` knew at its own time
     keep: Literal["typed", "as_stored", "none"] = "typed"
     runs_here: bool = False  # on the embedded DuckDB, so speed counts for more than looks
     ordered: bool = True  # restore the order of a file's or frame's rows
@@ -86,6 +88,7 @@ class Query:
         basis = learned if learned.frozen else replace(learned, modes={})
         reader = Reader(basis, other or source, strict=not learned.frozen)
         self._training = LiveTraining(self._ctes, reader, None if other else self._imported)
+        self._history = History(self._training, self._reader, self._imported)
         self._alias = Namer([*(source.columns or learned.column_types), source.position or ""])
         self._aliases: dict[Hashable, str] = {}
         self._steps: dict[str, dict[str, Node]] = {name: {} for name in _STEPS}
@@ -115,7 +118,7 @@ class Query:
 
     def tables(self) -> list[LookupTable]:
         """The frozen rows that the query joins to."""
-        return [table for lookup in self._lookups.values() for table in lookup.tables()]
+        return list({t.name: t for x in self._lookups.values() for t in x.tables()}.values())
 
     def live_tables(self, stored: Mapping[str, Node]) -> list[LookupTable]:
         """The mappings that the query computes, each as a query of its own."""
@@ -310,10 +313,6 @@ class Query:
         return lookup
 
     def _view(self, scheme: Scheme) -> list[ViewKey]:
-        if scheme.rows == "past":
-            moment = self._once("moment", "row__moment", self._reader.time())
-            numeric = scheme.gap or self._request.source.columns
-            return [ViewKey("moment", moment, "number" if numeric else "unknown")]
         if scheme.rows == "all but one":
             inputs = {name: self._input(name) for name in LeaveOneOut(self._plan.target).view}
             return [ViewKey(name, node, "number") for name, node in inputs.items() if node]
@@ -322,8 +321,8 @@ class Query:
     def _live_lookup(self, mapping: MappingPlan, scheme: Scheme) -> Lookup:
         if (key := (mapping.name, scheme)) not in self._lookups:
             self.reads_all_rows = True
-            # Only these two schemes give values to rows that are not learned from.
-            others = self._plan.filters_rows and scheme.rows in ("all", "other folds")
+            # Leave-one-out is asked only by rows that are learned from.
+            others = self._plan.filters_rows and scheme.rows != "all but one"
             regroups = mapping.key.pooling or mapping.key.missing == "skip"
             self._lookups[key] = LiveJoinLookup(
                 mapping,
@@ -345,6 +344,13 @@ class Query:
         return self._live_lookup(mapping, Scheme("other folds" if by_fold else "all"))
 
     def _value(self, mapping: MappingPlan, value: Value, frozen: bool) -> Node:
+        if value.scheme.rows == "past" and (self._request.training or self._request.as_of):
+            return self._as_of(mapping, value, frozen)
+        if value in mapping.past_values:
+            raise SqlcatError(
+                f"{mapping.role} has a window, a half-life or recency, so rows need a `history` "
+                "to look back on (--history; for a spec, `learn_from`)."
+            )
         scheme = value.scheme if self._request.training else Scheme()
         if not frozen and self._by_window(mapping, value, scheme):
             self.reads_all_rows = True
@@ -360,12 +366,29 @@ class Query:
         else:
             own = self._live_lookup(mapping, scheme).value(value)
             held_out = self._teaches() if scheme.rows == "all but one" else None
-            if scheme.rows == "past" and self._plan.filters_rows:
-                template = ":t <= :end" if self._plan.trains_on != "all" else "NOT :t IS NULL"
-                held_out = sql(template, t=self._view(scheme)[0].node, end=self._learned.last_time)
         if held_out is None:
             return own
         return case([(held_out, own)], self._lookup(mapping, frozen).value(value))
+
+    def _as_of(self, mapping: MappingPlan, value: Value, frozen: bool) -> Node:
+        plan = self._plan
+        # A row that is not learned from may have the full mapping, where that exists.
+        has_others = self._request.training and plan.filters_rows and not plan.needs_history
+        time = self._reader.time() if has_others else self._reader.checked_time()
+        moment = self._once("moment", "row__moment", time)
+        if (key := (mapping.name, value.scheme)) not in self._lookups:
+            self.reads_all_rows = True
+            labels = list(map(self._comparable, self._labels_of(mapping, self._learned.frozen)))
+            dialect = self._request.dialect
+            self._lookups[key] = PastLookup(
+                mapping, labels, value.scheme, moment, self._history, dialect
+            )
+        own = self._lookups[key].value(value)
+        if not has_others:
+            return own
+        template = ":t <= :end" if plan.trains_on != "all" else "NOT :t IS NULL"
+        timed = sql(template, t=moment, end=self._learned.last_time)
+        return case([(timed, own)], self._lookup(mapping, frozen).value(value))
 
     def _by_window(self, mapping: MappingPlan, value: Value, scheme: Scheme) -> bool:
         return (

@@ -5,7 +5,17 @@ from typing import TypeAlias
 
 from sqlglot import exp
 
-from sqlcat.encoders.formula import ROWS, Formula, Leaf, Own, Position, RowSum, TargetQuantile, Term
+from sqlcat.encoders.formula import (
+    ROWS,
+    Formula,
+    Leaf,
+    Own,
+    Position,
+    RowSum,
+    SinceLatest,
+    TargetQuantile,
+    Term,
+)
 from sqlcat.plan.mappings import MappingPlan
 from sqlcat.plan.names import value_column
 from sqlcat.sql import categories
@@ -73,7 +83,7 @@ def mapping_query(
         node = write(value.formula, formulas.resolve)
         node = cast(node, "integer") if value.type == "integer" else node
         columns[value_column(value.name)] = node
-    filters = [keep] if (keep := scheme.keep()) else []
+    filters = []
     if key.pooling and scheme.has_unseen_row:
         rare = over(sql("SUM(CASE WHEN kind = 'rare' THEN 1 ELSE 0 END)"), counts.across())
         rare = formulas.layers.add("rare_rows", rare)
@@ -109,6 +119,8 @@ class _Formulas:
                 return self.layers.add(f"own_{part.name}", own)
             case RowSum():
                 return self._scheme.own(part)
+            case SinceLatest():
+                return self._scheme.since_latest()
             case TargetQuantile():
                 return expand(self._quantiles[part], self.resolve)
             case Own("kind"):
@@ -120,7 +132,7 @@ class _Formulas:
                 return self.layers.add(f"{part.order}_position", self._position(part))
             case Term(role="total"):
                 total = self._scheme.total(part, lambda sums: summand(part, sums))
-                return self.layers.add(part.name, total)
+                return total if isinstance(total, exp.Column) else self.layers.add(part.name, total)
             case Term(role="step"):
                 return self.layers.add(part.name, self._scoped(expand(part, self.resolve)))
         return None

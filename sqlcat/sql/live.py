@@ -16,11 +16,11 @@ from sqlcat.sql.formulas import live_mapping, summand, write
 from sqlcat.sql.labels import Label
 from sqlcat.sql.lookups import LookupTable, carried, same, with_label_types
 from sqlcat.sql.reader import Reader
-from sqlcat.sql.schemes import Folds, LeaveOneOut, Past, Whole
+from sqlcat.sql.schemes import Folds, LeaveOneOut, Whole
 from sqlcat.sql.training_rows import TrainingRows, contribution
 from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, sql
 
-_TITLES = {"all": "", "other folds": "fold_", "all but one": "loo_", "past": "past_"}
+_TITLES = {"all": "", "other folds": "fold_", "all but one": "loo_"}
 
 
 class LiveTraining:
@@ -28,23 +28,29 @@ class LiveTraining:
 
     def __init__(self, ctes: Ctes, reader: Reader, imported: str | None = None) -> None:
         self.ctes, self.reader, self._given = ctes, reader, imported
-        self._rows: dict[bool, TrainingRows] = {}
         self._modes: dict[str, tuple[Node, ...]] = {}
 
     @cached_property
     def _imported(self) -> str:
         return self._given or self.reader.relation.imported(self.ctes, "training_source")
 
-    def rows(self, every_row: bool = False) -> TrainingRows:
-        if every_row not in self._rows:
-            self._rows[every_row] = TrainingRows(self.ctes, self.reader, self._imported, every_row)
-        return self._rows[every_row]
+    @cached_property
+    def rows(self) -> TrainingRows:
+        return TrainingRows(self.ctes, self.reader, self._imported)
+
+    def label_names(self, mapping: MappingPlan) -> list[str]:
+        """The columns of a live mapping that hold its labels."""
+        names = []
+        for wanted, name in zip(mapping.key.labels, mapping.label_columns, strict=True):
+            unknown = self.reader.label(wanted).type == "unknown"
+            names += [name, exact_text(name)] if unknown else [name]
+        return names
 
     def modes(self, mapping: MappingPlan) -> tuple[Node, ...]:
         """The most frequent label of each column, as a subquery."""
 
         def mode(counted: MappingPlan) -> Node:
-            name = self.ctes.add(counted.stem, live_mapping(self.rows(), counted, Whole()))
+            name = self.ctes.add(counted.stem, live_mapping(self.rows, counted, Whole()))
             first = sql(":x = 0", x=column(value_column(counted.values[0].name)))
             return subquery(select([column("label")], name, where=first))
 
@@ -53,15 +59,36 @@ class LiveTraining:
         return self._modes[mapping.name]
 
     def mapping(self, mapping: MappingPlan, scheme: Scheme, kept: Node | None) -> Node:
-        plan = self.reader.plan
-        rows = self.rows(every_row=scheme.rows == "past" and plan.filters_rows)
+        plan, rows = self.reader.plan, self.rows
         if not self.reader.learned.frozen:
             rows.modes[mapping.name] = self.modes(mapping)
         if scheme.rows == "other folds":
             folds = rows.folds(mapping, and_none=plan.filters_rows)
             return live_mapping(rows, mapping, Folds(folds, whole_counts=True), kept)
-        others = {"all": Whole(), "all but one": LeaveOneOut(plan.target), "past": Past(scheme.gap)}
-        return live_mapping(rows, mapping, others[scheme.rows], kept)
+        return live_mapping(
+            rows, mapping, Whole() if scheme.rows == "all" else LeaveOneOut(plan.target), kept
+        )
+
+
+class FittedCategories:
+    """The categories that a fit keeps apart, which rows added since must not change."""
+
+    def __init__(self, training: LiveTraining, mapping: MappingPlan, dialect: Dialect) -> None:
+        self._training, self._mapping, self._dialect = training, mapping, dialect
+
+    def tables(self) -> list[LookupTable]:
+        mapping, reader = self._mapping, self._training.reader
+        if not (reader.learned.frozen and mapping.key.pooling):
+            return []
+        keys, labels = ("kind", *mapping.label_columns), list(map(reader.label, mapping.key.labels))
+        rows = with_label_types(reader.learned.tables[mapping.name].rows, keys[1:], labels)
+        return [LookupTable(f"{mapping.stem}_fitted_categories", mapping, keys, rows.select(keys))]
+
+    def query(self, stored: Mapping[str, Node]) -> Node | None:
+        for fitted in self.tables():
+            rows = subquery(carried(fitted, self._dialect, stored), "fitted")
+            return select(passed(fitted.keys) | {KEPT_BEFORE: literal(1)}, rows)
+        return None
 
 
 @dataclass(frozen=True)
@@ -92,6 +119,7 @@ class LiveJoinLookup:
         self._name = self._ctes.name(f"{self._prefix}mapping")
         self._apart: dict[str, str] = {}  # the CTEs of single rows, by what they hold
         self._values: dict[str, Value] = {}
+        self._fitted = FittedCategories(training, mapping, dialect)
         # A join on the bare label, with NULL's row looked up apart, lets the planner see its size.
         self._null_apart = dialect.plans_by_statistics and len(labels) == 1 and not view
 
@@ -145,27 +173,12 @@ class LiveJoinLookup:
         # PostgreSQL may merge on it alone and compare every row with every label.
         return [same(k.node, column(k.column, name), k.type, self._dialect) for k in self._view]
 
-    @cached_property
-    def _fitted(self) -> LookupTable | None:
-        """The categories that a fit keeps apart, which rows added since must not change."""
-        mapping, learned = self._mapping, self._training.reader.learned
-        if not (learned.frozen and mapping.key.pooling):
-            return None
-        keys = ("kind", *mapping.label_columns)
-        rows = with_label_types(learned.tables[mapping.name].rows, keys[1:], self._labels)
-        name = self._ctes.name(f"{mapping.stem}_fitted_categories")
-        return LookupTable(name, mapping, keys, rows=rows.select(keys))
-
     def _query(self, training: LiveTraining, stored: Mapping[str, Node]) -> Node:
-        kept = None
-        if fitted := self._fitted:
-            rows = subquery(carried(fitted, self._dialect, stored), "fitted")
-            kept = select(passed(fitted.keys) | {KEPT_BEFORE: literal(1)}, rows)
         used = replace(self._mapping, values=tuple(self._values.values()))
-        return training.mapping(used, self._scheme, kept)
+        return training.mapping(used, self._scheme, self._fitted.query(stored))
 
     def tables(self) -> list[LookupTable]:
-        return [self._fitted] if self._fitted else []
+        return self._fitted.tables()
 
     def alone(self, stored: Mapping[str, Node]) -> LookupTable:
         """The mapping as a query that stands alone."""

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 from sqlglot import exp
 
 from sqlcat.encoders.formula import Constant
 from sqlcat.errors import SqlcatError, quoted
-from sqlcat.plan.inputs import ColumnType, Input, LabelInput, TargetInput
+from sqlcat.plan.inputs import ColumnType, Input, LabelInput, TargetInput, TimeInput
 from sqlcat.plan.learned import Learned
 from sqlcat.plan.plan import Plan
 from sqlcat.spec.expressions import tells_integers_apart
@@ -131,7 +132,12 @@ class Reader:
         return self.raw_label(wanted, self.plan.target.classes or (wanted.positive or "",))
 
     def target(self, wanted: TargetInput) -> Node:
-        """The target as a double."""
+        """The target as a double. It is NULL if `known_at` says that it is not known yet."""
+        y = self._target(wanted)
+        known = self.plan.known_at and self.time(self.plan.known_at)
+        return sql("CASE WHEN NOT :t IS NULL THEN :y END", t=known, y=y) if known else y
+
+    def _target(self, wanted: TargetInput) -> Node:
         if wanted.positive is not None:
             label = self.target_label(wanted)
             template = "_double(CASE WHEN :same THEN 1 WHEN NOT :x IS NULL THEN 0 END)"
@@ -189,24 +195,55 @@ class Reader:
             return keys[0].node
         return over(exp.Rank(), [], [node for key in keys for node in sort_keys(key)])
 
-    def time(self) -> Node:
-        """The row's time as a number, which for a date is in microseconds."""
+    def checked_time(self, known: bool = False) -> Node:
+        """The row's time, or when its target was `known`. The query fails where these are amiss."""
+        time, wanted = self.time(), self.plan.time
+        assert wanted is not None
+        problem = f"the time {quoted(wanted.text)} is NULL in a row, so its past is unknown."
+        checks = [require(sql("NOT :t IS NULL", t=time), problem, time)]
+        if known and (known_at := self.plan.known_at):
+            then = self.time(known_at)
+            problem = f"the target is known at {quoted(known_at.text)} before its row's time."
+            in_order = sql(":then IS NULL OR :then >= :t", then=then, t=time)
+            time, checks = then, [*checks, require(in_order, problem, self.cell(known_at).node)]
+        return case([(all_of(checks), time)])
+
+    def time_kind(self) -> Literal["date", "number"] | None:
+        """What the time is, or None if neither its column nor the spec says."""
         wanted = self.plan.time
         assert wanted is not None
-        x, kind = self.cell(wanted)
+        types = (self.cell(wanted).type, self._learned_type(wanted))
+        found = next((kind for kind in types if kind != "unknown"), None)
+        if found is None:
+            return wanted.kind
+        kind: Literal["date", "number"] = "number" if found in ("integer", "float") else "date"
+        if wanted.kind not in (None, kind):
+            span = "a number" if kind == "number" else "a duration such as `7 days`"
+            raise SqlcatError(
+                f"time.gap, `window` and `half_life` should be {span}, to suit column "
+                f"{quoted(wanted.text)}."
+            )
+        return kind
+
+    def time(self, wanted: TimeInput | None = None) -> Node:
+        """The row's time, or another one, as a number, which for a date is in microseconds."""
+        wanted = wanted or self.plan.time
+        assert wanted is not None
+        (x, kind), is_date = self.cell(wanted), self.time_kind() == "date"
         if kind == "unknown" and self._learned_type(wanted) != "text":
             kind = self._learned_type(wanted)
-        duration, numeric = isinstance(wanted.gap, str), kind in ("integer", "float")
-        if wanted.gap and kind != "unknown" and duration == numeric:
-            gap = "a number" if numeric else "a duration such as `7 days`"
-            raise SqlcatError(f"time.gap should be {gap}, to suit column {quoted(wanted.text)}.")
+        if kind == "text" and not is_date:
+            return _as_number(Typed(x, kind), wanted.role)
+        if kind != "unknown" and is_date == (kind in ("integer", "float", "boolean")):
+            needed = "dates or timestamps" if is_date else "numbers"
+            raise SqlcatError(f"{wanted.role} needs {needed}, but {quoted(wanted.text)} is {kind}.")
         if kind == "text":
             template = """CASE WHEN _matches(:x, :zoned) THEN _epoch_micros(_instant(:x))
                           ELSE _epoch_micros(_timestamp(:x)) END"""
             return sql(template, x=x, zoned=_ZONED)
         if kind == "float":
             return without_nan(cast(x, "double"))
-        return sql("_epoch_micros(:x)", x=x) if duration or kind in ("date", "timestamp") else x
+        return sql("_epoch_micros(:x)", x=x) if is_date else x
 
 
 def as_target(cell: Typed, role: str) -> Node:

@@ -1,4 +1,4 @@
-"""Which rows a formula sees: all of them, the other folds, all but one, or the past.
+"""Which rows a formula sees: all, the other folds, or all but one. past.py has the past.
 
 A scheme answers the two questions that a formula asks: a category's own statistic, and a total
 across categories.
@@ -10,10 +10,10 @@ from typing import TypeAlias
 
 from sqlglot import exp
 
-from sqlcat.encoders.formula import ROWS, RowSum, TargetInfo, Term, number
+from sqlcat.encoders.formula import ROWS, RowSum, TargetInfo, Term
 from sqlcat.sql.categories import CategorySums
-from sqlcat.sql.clauses import Layers, cross_join, over, passed, select, subquery, table, union_all
-from sqlcat.sql.trees import Node, column, literal, sql
+from sqlcat.sql.clauses import Layers, cross_join, over, passed, select, table
+from sqlcat.sql.trees import Node, column, sql
 
 Sums: TypeAlias = Callable[[RowSum], Node]
 # Writes a total's summand, given where its statistics come from.
@@ -59,8 +59,8 @@ class Whole:
     def total(self, term: Term, summand: Summand) -> Node:
         return over(_sum(summand(_stored)), self.statistics.across())
 
-    def keep(self) -> Node | None:
-        return None
+    def since_latest(self) -> Node:
+        raise NotImplementedError
 
 
 class Folds(Whole):
@@ -124,48 +124,3 @@ class LeaveOneOut(Whole):
         once = sql("CASE WHEN :nth = 1 THEN :g ELSE 0 END", nth=nth, g=before)
         whole = over(_sum(once), self.statistics.across())
         return sql(":whole - :before + :after", whole=whole, before=before, after=summand(self.own))
-
-
-class Past(Whole):
-    """Rows that are earlier by more than a gap.
-
-    Each group of rows is two events: it asks at its time, and is added after the gap. At one time
-    the asking comes first. A total moves by the change in its category's summand.
-    """
-
-    view = ("moment",)
-    has_unseen_row = False
-
-    def __init__(self, gap: float) -> None:
-        self._gap = number(gap)
-
-    def spread(self, counts: CategorySums) -> CategorySums:
-        adds, moment = column("adds", "events"), column("moment", "counts")
-        if self._gap:
-            moment = sql(":t + :adds * :gap", t=moment, adds=adds, gap=self._gap)
-        columns = passed(counts.category, "counts") | {"moment": moment, "adds": adds}
-        columns |= {s: sql(":adds * :x", adds=adds, x=column(s, "counts")) for s in counts.sums}
-        events = subquery(union_all([select({"adds": literal(i)}) for i in (0, 1)]), "events")
-        query = select(columns, table(counts.name, "counts"), joins=[cross_join(events)])
-        return replace(counts.then("events", query), grain=("moment", "adds"), minima=())
-
-    def _running(self, node: Node, peers: list[Node]) -> Node:
-        return over(_sum(node), peers, [column("moment"), column("adds")], running=True)
-
-    def own(self, statistic: RowSum) -> Node:
-        so_far = self._running(_stored(statistic), self.statistics.within())
-        return self._once(f"past_{statistic.name}", lambda: so_far)
-
-    def total(self, term: Term, summand: Summand) -> Node:
-        if term.linear:
-            return self._running(summand(_stored), self.statistics.across())
-        now = self.layers.add(f"own_{term.name}", summand(self.own))
-        before = over(
-            exp.Lag(this=now), self.statistics.within(), [column("moment"), column("adds")]
-        )
-        change = sql(":now - COALESCE(:before, 0)", now=now, before=before)
-        change = self.layers.add(f"change_in_{term.name}", change)
-        return self._running(change, self.statistics.across())
-
-    def keep(self) -> Node | None:
-        return sql("adds = 0")

@@ -16,16 +16,14 @@ from sqlcat.sql.trees import Node, any_of, case, cast, column, joined, literal, 
 
 
 class TrainingRows:
-    """Adds each column to the CTE when it is first asked for.
+    """Adds each column to the CTE when it is first asked for."""
 
-    With `every_row`, the rows outside `where` are there too, with no weight and no target.
-    """
-
-    def __init__(self, ctes: Ctes, reader: Reader, imported: str, every_row: bool = False) -> None:
+    def __init__(
+        self, ctes: Ctes, reader: Reader, imported: str, name: str = "training_rows"
+    ) -> None:
         self.ctes, self.reader = ctes, reader
         self.modes = dict[str, tuple[Constant | Node, ...]](reader.learned.modes)
         self._imported = imported
-        self._teaches = reader.condition() if every_row else None
         self._columns: dict[str, Node] = {}
         self._aliases: dict[Hashable, str] = {}
         self._helpers: dict[Hashable, str] = {}
@@ -33,13 +31,13 @@ class TrainingRows:
         self._readers = 0
         self._hashes: dict[str, Node] = {}
         self._hashed = ctes.add("training_rows_with_key_hash", self._hashed_body)
-        self._name = ctes.add("timed_rows" if every_row else "training_rows", self._body)
+        self._name = ctes.add(name, self._body)
 
     @classmethod
-    def alone(cls, reader: Reader, every_row: bool = False) -> "TrainingRows":
+    def alone(cls, reader: Reader) -> "TrainingRows":
         """The training rows of a query that reads nothing else."""
         ctes = Ctes(reader.relation.mentions)
-        return cls(ctes, reader, reader.relation.imported(ctes), every_row)
+        return cls(ctes, reader, reader.relation.imported(ctes))
 
     def _hashed_body(self) -> Node | None:
         return extended(self._imported, SOURCE, self._hashes) if self._hashes else None
@@ -52,8 +50,6 @@ class TrainingRows:
     def _body(self) -> Node | None:
         source = table(self._hashed if self._hashes else self._imported, SOURCE)
         where = self.reader.condition()
-        if self._teaches:
-            where = sql("NOT :t IS NULL", t=self.reader.time())
         body = select(self._columns or {"one": literal(1)}, source, where=where)
         return body if self._readers else None
 
@@ -78,8 +74,8 @@ class TrainingRows:
             self._helpers[meaning] = self.ctes.add(name, body())
         return self._helpers[meaning]
 
-    def labels(self, mapping: MappingPlan) -> list[Label]:
-        """The labels that a mapping's sums are grouped by."""
+    def own_labels(self, mapping: MappingPlan) -> list[Label]:
+        """The labels by which a row looks a mapping up."""
         labels = []
         for wanted in mapping.key.labels:
             label = self.reader.label(wanted)
@@ -87,6 +83,11 @@ class TrainingRows:
             labels.append(replace(label, node=node))
         if mapping.key.missing == "mode":
             labels = list(map(filled, labels, self.modes[mapping.name]))
+        return labels
+
+    def labels(self, mapping: MappingPlan) -> list[Label]:
+        """The labels that a mapping's sums are grouped by."""
+        labels = self.own_labels(mapping)
         if mapping.key.missing == "skip" and len(labels) > 1:
             whole = sql("NOT :gap", gap=any_of([label.equals(None) for label in labels]))
             labels = [replace(label, node=case([(whole, label.node)])) for label in labels]
@@ -99,7 +100,7 @@ class TrainingRows:
         if name == "counted":
             weight = self.input("weight", mapping)
             return weight and sql("SIGN(:w)", w=weight)
-        if name == "weight" and not (self.reader.plan.weight or self._teaches):
+        if name == "weight" and not self.reader.plan.weight:
             return None
         if name == "x" and (number := mapping.key.number):
             return self._column(number, f"{number.stem}__x", lambda: self.reader.number(number))
@@ -109,15 +110,15 @@ class TrainingRows:
         reader, plan = self.reader, self.reader.plan
         if name == "fold":
             return reader.fold(self._key_hash).node
-        if name == "moment":
+        if name in ("moment", "known_at"):
+            return reader.checked_time(known=name == "known_at")
+        if name == "own_time":
             return reader.time()
         if name == "appearance":
             return reader.appearance()
-        if name == "weight":
-            weight = reader.number(plan.weight) if plan.weight else literal(1.0)
-            return case([(self._teaches, weight)], literal(0)) if self._teaches else weight
-        target = reader.target(plan.targets[name])
-        return case([(self._teaches, target)]) if self._teaches else target
+        if name == "weight" and plan.weight:
+            return reader.number(plan.weight)
+        return reader.target(plan.targets[name])
 
     def _deviation(self, name: str, mapping: MappingPlan) -> Node:
         x = self.input(name, mapping)

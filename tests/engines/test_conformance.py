@@ -45,7 +45,7 @@ def check(frame, case, training):
 
 def test_the_packed_cases_use_every_encoder():
     used = {encoder.kind for case in PACKED for encoder in spec_of(case).encoders}
-    assert used == set(ENCODERS)
+    assert used == set(ENCODERS) - {"recency"}  # which needs a history: see fit/test_time.py
 
 
 @everywhere

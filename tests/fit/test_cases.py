@@ -35,7 +35,7 @@ def fit_of(case):
 def live_sql(spec, training, **options):
     if training:
         return spec.sql("train", **options)
-    return spec.sql("score", learn_from="train", **options)
+    return spec.sql("score", learn_from="train", training=False, **options)
 
 
 @both_uses

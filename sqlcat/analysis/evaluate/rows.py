@@ -108,7 +108,7 @@ def _planned(
     size = f"{folds}-fold cross-validation" if holdout is None else f"{holdout * 100:g}% holdout"
     if (time := specs[0].time) and rows.time is not None:
         starts = [1 - holdout] if holdout else [(i + 1) / (folds + 1) for i in range(folds)]
-        return _forward(rows.time, time.gap_in_units, starts), f"{size}, forward in time"
+        return _forward(rows.time, in_units(time.gap), starts), f"{size}, forward in time"
     seeded: dict[str, Any] = {"random_state": seed}
     seeded |= (
         {"n_splits": 1, "test_size": holdout} if holdout else {"n_splits": folds, "shuffle": True}

@@ -60,6 +60,8 @@ def _is_plain(
     plan, mapping = learned.plan, learned.plan.mappings[feature.mapping]
     if not mapping.width or mapping.key.missing == "mode" or feature.options.unseen != "neutral":
         return False
+    if mapping.past_values:
+        return False
     numbered_folds = learned.folds and plan.fold and plan.fold.count and not plan.filters_rows
     if training and mapping.held_out and not numbered_folds:
         return False

@@ -130,7 +130,7 @@ class MemoryRows:
         def read() -> Array:
             reader, name = self._reader, self._stored(wanted)
             positive = wanted.positive if isinstance(wanted, TargetInput) else None
-            plain = wanted.column and name and positive is None
+            plain = wanted.column and name and positive is None and not reader.plan.known_at
             kind = self._arrow[name].type if plain else pa.null()
             if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
                 values = self._arrow[name]

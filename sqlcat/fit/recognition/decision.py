@@ -53,10 +53,11 @@ class _Decision:
         self._in_the_fit = bool(learned.folds) or not self._held_out
         needed = [plan.where, plan.fold, *(self._key if plan.fold and plan.fold.count else ())]
         if not self._in_the_fit:
-            needed += [plan.time, plan.weight, *plan.targets.values()]
+            needed += [plan.time, plan.known_at, plan.weight, *plan.targets.values()]
         self._lacks = self._absent(*needed)
-        optional = ("where", "weight", "time")
+        optional = ("where", "weight", "time", "known_at")
         absent: dict[str, Any] = {x: None for x in optional if self._absent(getattr(plan, x))}
+        absent |= {"known_at": None} if "time" in absent else {}
         absent |= {"targets": {}} if self._absent(*plan.targets.values()) else {}
         absent |= {"fold": None} if self._lacks or not learned.folds else {}
         self._reader = Reader(replace(learned, plan=replace(plan, **absent)), source.relation)
@@ -72,7 +73,7 @@ class _Decision:
             self._check_columns()
         if self._reader.plan.time and (end := learned.last_time) is not None:
             first, last = self._times()
-            if first is not None and first < end:
+            if first is not None and first < max(end, learned.last_known or end):
                 return self._with_the_past()
             if last is not None and last > end and not self._asked:
                 return None

@@ -37,11 +37,12 @@ def absent_columns(name: str, columns: list[str]) -> SqlcatError:
 def other_rows(name: str, learned: Learned) -> SqlcatError:
     scheme = learned.plan.spec.scheme
     when = "With no `key`" if scheme == "folds" else f"Under `{scheme}`"
+    remedy = "give them as `history`" if scheme == "time" else "fit with a `key` and folds"
     return SqlcatError(
         f"{name} is not the {learned.rows:,} rows that the fit learned from: it has fewer or more, "
         f"or they have changed since the fit. {when}, "
         "training values come from all those rows and no others. Encode them all and filter "
-        f"afterwards, or fit with a `key` and folds. {_FULL_MAPPING}"
+        f"afterwards, or {remedy}. {_FULL_MAPPING}"
     )
 
 
@@ -49,5 +50,5 @@ def earlier_rows(name: str, column: str) -> SqlcatError:
     return SqlcatError(
         f"{name} has rows whose {quoted(column)} is before the end of training, and is not the "
         "whole history that the fit learned from. The fit's mapping would show them their future. "
-        f"Encode them together with all the training rows. {_FULL_MAPPING}"
+        f"Give the rows to look back on as `history` (--history). {_FULL_MAPPING}"
     )
