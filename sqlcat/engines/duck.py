@@ -72,6 +72,7 @@ class DuckDB(Engine):
     def __init__(self, connection: duckdb.DuckDBPyConnection, cleanup: ExitStack) -> None:
         super().__init__(cleanup)
         self.connection = connection
+        self._staged: dict[str, pa.Table | pa.RecordBatchReader] = {}  # that no query has read yet
 
     @classmethod
     def embedded(cls, cleanup: ExitStack, threads: int | None = None) -> "DuckDB":
@@ -165,12 +166,20 @@ class DuckDB(Engine):
         self.execute("COMMIT")
 
     def execute(self, statement: str) -> None:
+        self._register(statement)
         self._interruptible(lambda: self.connection.execute(statement))
 
     def fetch(self, query: str) -> pa.Table:
+        self._register(query)
         return self._interruptible(lambda: self.connection.sql(query).to_arrow_table())
 
+    def one_row(self, statement: str) -> tuple[Any, ...]:
+        """Run a statement that is too brief to need interrupting."""
+        with self._explaining():
+            return self.connection.execute(statement).fetchone() or ()
+
     def stream(self, query: str) -> pa.RecordBatchReader:
+        self._register(query)
         # So that a UUID, say, reaches the writer as one.
         setting = "arrow_lossless_conversion"
         before = self._value(f"CURRENT_SETTING('{setting}')")
@@ -185,6 +194,7 @@ class DuckDB(Engine):
         return pa.RecordBatchReader.from_batches(rows.schema, batches())
 
     def _types(self, query: str) -> list[tuple[str, Any]]:
+        self._register(query)
         with self._explaining():
             relation = self.connection.sql(query)
             return list(zip(relation.columns, relation.types, strict=True))
@@ -213,11 +223,15 @@ class DuckDB(Engine):
                     self.connection.execute("BEGIN; SELECT error('an earlier query failed')")
 
     def stage(self, rows: pa.Table | pa.RecordBatchReader) -> Node:
-        name = scratch_name()
-        with self._explaining():
-            self.connection.register(name, rows)
-        self.cleanup.callback(self._unregister, name)
+        self._staged[name := scratch_name()] = rows
         return table(name)
+
+    def _register(self, query: str) -> None:
+        """Hand DuckDB the staged rows that a query reads. Many a small frame meets no query."""
+        for name in [name for name in self._staged if name in query]:
+            with self._explaining():
+                self.connection.register(name, self._staged.pop(name))
+            self.cleanup.callback(self._unregister, name)
 
     def _unregister(self, name: str) -> None:
         with suppress(duckdb.Error):

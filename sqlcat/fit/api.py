@@ -14,6 +14,7 @@ from sqlcat.fit.preview import names_the_same, portable, reach, sql_text
 from sqlcat.fit.recognition.decision import as_training_rows
 from sqlcat.fit.recognition.fingerprint import Fingerprint, take_fingerprint
 from sqlcat.fit.run import Run, check_destination
+from sqlcat.fit.serving import Server
 from sqlcat.fit.training_data import check_training_data, with_expression_types
 from sqlcat.io import frames
 from sqlcat.io.disk import FilePath, read_text
@@ -409,6 +410,27 @@ class Fit:
             source, db, training=training, history=history, style=style, **how
         ) as run:
             return run.frame(output)
+
+    def transform_one(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """Encode one row by the full mapping, as `transform(..., training=False)` would.
+
+        It makes no frame and plans no query, and is safe across threads and forks.
+
+        Parameters
+        ----------
+        row : each column's name, with its value. None and NaN are missing.
+
+        Examples
+        --------
+        >>> fit = Spec(features={"city": "count"}).fit("SELECT 'ely' AS city")
+        >>> fit.transform_one({"id": 7, "city": "ely"})
+        {'id': 7, 'city_count': 1}
+        """
+        return self._server.encode(row)
+
+    @cached_property
+    def _server(self) -> Server:
+        return Server(self.learned)
 
     @cached_property
     def _columns_read(self) -> set[str]:

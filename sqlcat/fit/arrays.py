@@ -34,9 +34,9 @@ def one_chunk(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
 
-def as_type(labels: pa.Array | pa.ChunkedArray, kind: str) -> pa.Array:
+def as_type(labels: pa.Array | pa.ChunkedArray, kind: str, safe: bool = True) -> pa.Array:
     """Labels in the type that they have on every engine."""
     try:
-        return one_chunk(labels.cast(_TYPES[kind]))
+        return one_chunk(labels.cast(_TYPES[kind], safe=safe))
     except pa.ArrowInvalid:
         raise SqlcatError("an integer label is beyond 64 bits. Cast it to text in `sql`.") from None

@@ -87,7 +87,7 @@ class Run:
         many = len({output.feature for output in self.learned.plan.outputs}) > 2 * _PART
         return many and self.source.relation.position is not None
 
-    def _kept(self) -> list[str]:
+    def kept(self) -> list[str]:
         plan, relation = self.learned.plan, self.source.relation
         kept = keep.kept_columns(plan, relation) or []
         keep.check_clashes(kept, (output.name for output in plan.outputs), relation)
@@ -98,7 +98,7 @@ class Run:
         are encoded at a time, and the parts set side by side."""
         engine, relation = self.source.engine, self.source.relation
         assert isinstance(engine, DuckDB)
-        columns = keep.passed_through([] if kept == "none" else self._kept(), relation, kept)
+        columns = keep.passed_through([] if kept == "none" else self.kept(), relation, kept)
         names, joins = list({f.written.owner: 0 for f in self.learned.plan.features.values()}), []
         for start in range(0, len(names), _PART):
             part = replace(self, learned=self.learned.only(set(names[start : start + _PART])))
@@ -127,29 +127,33 @@ class Run:
     def _rows_at_once(self) -> int:
         """A power of two, so that a range ends where most writers end a row group."""
         generated = sum(1 if output.type == "flag" else 8 for output in self.learned.plan.outputs)
-        return 1 << (RANGE_BYTES // (8 * len(self._kept()) + generated + 8)).bit_length() - 1
+        return 1 << (RANGE_BYTES // (8 * len(self.kept()) + generated + 8)).bit_length() - 1
 
     def head(self, rows: int) -> pa.Table:
         return self.source.engine.run(limited(self.tree("as_stored"), rows))
+
+    def generated(self) -> dict[str, pa.Array]:
+        """The generated columns of rows in memory. SQL makes those that take more than a lookup."""
+        source, learned = self.source, self.learned
+        columns = look_up(learned, source, self.training) if self._looks_up_in_memory else {}
+        if rest := {o.feature for o in learned.plan.outputs if o.name not in columns}:
+            rows = source.engine.run(replace(self, learned=learned.only(rest)).tree("none"))
+            columns |= zip(rows.column_names, rows.columns, strict=True)
+        return {output.name: columns[output.name] for output in learned.plan.outputs}
+
+    @property
+    def _looks_up_in_memory(self) -> bool:
+        plain = self.learned.frozen and self.style == "auto" and not self.history
+        return plain and MemoryRows.holds(self.source, self.learned.plan)
 
     def frame(self, output: frames.Output = "pandas") -> Any:
         source, learned = self.source, self.learned
         if source.frame is None:
             return frames.as_output(source.engine.run(self.tree()), output)
-        kept, columns = self._kept(), {}
-        if (
-            learned.frozen
-            and self.style == "auto"
-            and MemoryRows.holds(source)
-            and not self.history
-        ):
-            columns = look_up(learned, source, self.training)
-        if rest := {o.feature for o in learned.plan.outputs if o.name not in columns}:
-            rows = source.engine.run(replace(self, learned=learned.only(rest)).tree("none"))
-            columns |= zip(rows.column_names, rows.columns, strict=True)
-        generated = pa.table({o.name: columns[o.name] for o in learned.plan.outputs})
+        kept, columns = self.kept(), self.generated()
         numeric = [n for n, kind in learned.column_types.items() if kind in ("integer", "float")]
-        return frames.beside(source.frame, kept, generated if columns else None, output, numeric)
+        generated = pa.table(columns) if columns else None
+        return frames.beside(source.frame, kept, generated, output, numeric)
 
     def write(self, path: FilePath | None, into: str | None, overwrite: bool) -> None:
         engine = self.source.engine

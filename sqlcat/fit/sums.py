@@ -55,7 +55,7 @@ def sum_by_label(
         else:
             raise too_many_labels(first)
 
-    if MemoryRows.holds(source):
+    if MemoryRows.holds(source, reader.plan):
         plain = [m for m in mappings if can_sum(reader.plan, m, measured.rows, by_fold)]
         summed = sum_in_memory(reader, MemoryRows(reader, source), plain, measured, by_fold)
         yield from zip(plain, summed, strict=True)

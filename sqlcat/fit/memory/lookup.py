@@ -3,6 +3,7 @@
 This serves the features whose outputs are all plain lookups and flags. SQL encodes the others.
 """
 
+from collections.abc import Collection
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -24,11 +25,8 @@ _FLAGGED: WeakKeyDictionary[MappingTable, dict[Level, int]] = WeakKeyDictionary(
 def look_up(learned: Learned, source: Source, training: bool) -> dict[str, pa.Array]:
     """The columns of each feature that needs no SQL, by name."""
     plan, rows = learned.plan, MemoryRows(Reader(learned, source.relation), source)
-    outputs: dict[str, list[Output]] = {}
-    for output in plan.outputs:
-        outputs.setdefault(output.feature, []).append(output)
+    outputs = plain_features(learned, training)
     features = [plan.features[name] for name in outputs]
-    features = [f for f in features if _is_plain(learned, f, outputs[f.name], training)]
     mappings = [plan.mappings[feature.mapping] for feature in features]
     folds = rows.folds() if training and any(mapping.held_out for mapping in mappings) else None
 
@@ -52,6 +50,15 @@ def look_up(learned: Learned, source: Source, training: bool) -> dict[str, pa.Ar
         lambda pair: encoded(*pair), zip(features, rows.labels(mappings), strict=True)
     )
     return {name: values for columns in found for name, values in columns.items()}
+
+
+def plain_features(learned: Learned, training: bool) -> dict[str, list[Output]]:
+    """The features whose outputs are all plain lookups and flags, with those outputs."""
+    outputs: dict[str, list[Output]] = {}
+    for output in learned.plan.outputs:
+        outputs.setdefault(output.feature, []).append(output)
+    features = learned.plan.features
+    return {n: own for n, own in outputs.items() if _is_plain(learned, features[n], own, training)}
 
 
 def _is_plain(
@@ -92,16 +99,21 @@ def _places(table: MappingTable, coded: Coded) -> Array:
     return np.where(ours < 0, known.num_rows, ours)
 
 
-def _flags(table: MappingTable, levels: dict[str, Level], places: Array) -> dict[str, pa.Array]:
+def flagged_places(table: MappingTable, levels: Collection[Level]) -> list[int]:
+    """The row of the table for each category that has a flag."""
     flagged = _FLAGGED.setdefault(table, {})
-    if new := [level for level in levels.values() if level not in flagged]:
+    if new := [level for level in levels if level not in flagged]:
         columns = zip(
             table.label_columns, zip(*(level.labels for level in new), strict=True), strict=True
         )
         labels = tuple(pa.array(own, table.rows[name].type) for name, own in columns)
-        found = _places(table, Coded(labels, places))
+        found = _places(table, Coded(labels, np.arange(len(new))))
         for level, place in zip(new, found.tolist(), strict=True):
             flagged[level] = table.known.num_rows if level.kind == "rare" else place
-    wanted = np.array([flagged[level] for level in levels.values()], places.dtype)
+    return [flagged[level] for level in levels]
+
+
+def _flags(table: MappingTable, levels: dict[str, Level], places: Array) -> dict[str, pa.Array]:
+    wanted = np.array(flagged_places(table, levels.values()), places.dtype)
     block = to_arrow(np.equal.outer(wanted, places).view(np.int8).ravel())
     return {name: block.slice(i * len(places), len(places)) for i, name in enumerate(levels)}

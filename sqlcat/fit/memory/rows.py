@@ -14,7 +14,7 @@ from sqlcat import limits
 from sqlcat.engines.duck import DuckDB
 from sqlcat.fit.arrays import Array, as_type, one_chunk, to_arrow, to_numpy
 from sqlcat.io.sources import Source
-from sqlcat.plan import LabelInput, MappingPlan
+from sqlcat.plan import LabelInput, MappingPlan, Plan
 from sqlcat.plan.inputs import Input, TargetInput
 from sqlcat.sql.measures import fold_query, value_query
 from sqlcat.sql.reader import Reader
@@ -69,7 +69,7 @@ class MemoryRows:
         self.size: int = self._arrow.num_rows
 
     @staticmethod
-    def holds(source: Source) -> bool:
+    def holds(source: Source, plan: Plan) -> bool:
         """Whether the source's rows are in memory, and are some."""
         return source.frame is not None and bool(source.relation.rows)
 
