@@ -8,7 +8,7 @@ from sklearn import preprocessing as sk
 from sklearn.model_selection import PredefinedSplit
 
 from tests import reference
-from tests.core import helpers
+from tests.fit import helpers
 
 
 def _train():

@@ -85,6 +85,7 @@ def _places(table: MappingTable, coded: Coded) -> Array:
     known = table.known
     ours, theirs = np.zeros(len(coded), np.int64), np.zeros(known.num_rows, np.int64)
     for name, labels in zip(table.label_columns, coded.labels, strict=True):
+        labels = labels.cast(pa.string()) if known[name].type == pa.string() else labels
         learned = one_chunk(known[name]).cast(labels.type, safe=False)
         if table.width == 1:
             return to_numpy(pc.index_in(labels, value_set=learned), null=len(learned))

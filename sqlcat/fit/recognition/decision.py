@@ -212,7 +212,8 @@ class _Decision:
     def _has_new_rows(self) -> bool:
         """Whether there are rows with a target, beside others that are no training rows."""
         measured, learned = self._measured, self._learned
-        if not 0 < measured.with_target < measured.rows:
+        most = self._fingerprint.with_target if self._fingerprint else learned.rows
+        if not 0 < measured.with_target < measured.rows or measured.with_target > most:
             return False
         if measured.rows > learned.rows:
             return True
