@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -149,6 +149,12 @@ class DuckDB(Engine):
     def _value(self, expression: str) -> Any:
         with self._explaining():
             return self.connection.execute(f"SELECT {expression}").fetchall()[0][0]
+
+    @cached_property
+    def memory_limit(self) -> float:
+        """In bytes: SQLCAT_MEMORY_LIMIT if it is set, and else most of the machine's memory."""
+        size, unit = self._value("CURRENT_SETTING('memory_limit')").split()
+        return float(size) * 1024.0 ** "bKMGTP".index(unit[0])
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:

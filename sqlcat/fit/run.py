@@ -10,7 +10,7 @@ from sqlcat import progress
 from sqlcat.engines.duck import DuckDB
 from sqlcat.engines.spark import is_spark
 from sqlcat.errors import SqlcatError
-from sqlcat.fit.memory.lookup import look_up
+from sqlcat.fit.memory.lookup import look_up, plain_features
 from sqlcat.fit.memory.rows import MemoryRows
 from sqlcat.io import frames
 from sqlcat.io.disk import FilePath
@@ -146,14 +146,31 @@ class Run:
         plain = self.learned.frozen and self.style == "auto" and not self.history
         return plain and MemoryRows.holds(self.source, self.learned.plan)
 
+    @property
+    def _files_in_memory(self) -> bool:
+        """Whether files fit in memory, and have some feature that is quicker to encode there."""
+        quicker = self.source.files and plain_features(self.learned, self.training)
+        return bool(quicker) and self._looks_up_in_memory
+
+    def _kept_query(self, form: Kept) -> list[str]:
+        """The query of the kept columns alone, if there are any."""
+        relation = self.source.relation
+        columns = keep.passed_through(self.kept(), relation, form)
+        rows = subquery(select([exp.Star()], relation.table), SOURCE)
+        return [self.source.engine.text(select(columns, rows))] if columns else []
+
     def frame(self, output: frames.Output = "pandas") -> Any:
         source, learned = self.source, self.learned
+        if self._files_in_memory:
+            own = [source.engine.fetch(query) for query in self._kept_query("typed")]
+            kept = {name: rows[name] for rows in own for name in rows.column_names}
+            return frames.as_output(pa.table(kept | self.generated()), output)
         if source.frame is None:
             return frames.as_output(source.engine.run(self.tree()), output)
-        kept, columns = self.kept(), self.generated()
+        names, columns = self.kept(), self.generated()
         numeric = [n for n, kind in learned.column_types.items() if kind in ("integer", "float")]
         generated = pa.table(columns) if columns else None
-        return frames.beside(source.frame, kept, generated, output, numeric)
+        return frames.beside(source.frame, names, generated, output, numeric)
 
     def write(self, path: FilePath | None, into: str | None, overwrite: bool) -> None:
         engine = self.source.engine
@@ -164,5 +181,8 @@ class Run:
             engine.create(name, engine.text(self.tree()), overwrite)
             return
         assert path is not None
-        queries = self._in_ranges("as_stored" if writes_text(path) else "typed")
-        write_file(engine, [engine.text(query) for query in queries], path)
+        form: Kept = "as_stored" if writes_text(path) else "typed"
+        if self._files_in_memory:
+            write_file(engine, self._kept_query(form), path, pa.table(self.generated()))
+        else:
+            write_file(engine, [engine.text(query) for query in self._in_ranges(form)], path)

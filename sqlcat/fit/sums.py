@@ -57,8 +57,7 @@ def sum_by_label(
 
     if MemoryRows.holds(source, reader.plan):
         plain = [m for m in mappings if can_sum(reader.plan, m, measured.rows, by_fold)]
-        summed = sum_in_memory(reader, MemoryRows(reader, source), plain, measured, by_fold)
-        yield from zip(plain, summed, strict=True)
+        yield from sum_in_memory(reader, MemoryRows(reader, source), plain, measured, by_fold)
         mappings = [m for m in mappings if not can_sum(reader.plan, m, measured.rows, by_fold)]
     alike: dict[Hashable, list[MappingPlan]] = {}
     for mapping in mappings:

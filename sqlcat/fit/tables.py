@@ -3,11 +3,12 @@
 The formulas run over the sums, sorted, on one thread of the embedded DuckDB.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +29,7 @@ from sqlcat.sql.exact_sums import Sums
 from sqlcat.sql.labels import LabelType
 from sqlcat.sql.summed import SumsShape, mappings_sql
 
+_DENSE = 10
 _LABEL_TYPES: dict[pa.DataType, LabelType] = {
     pa.string(): "text",
     pa.int64(): "integer",
@@ -100,7 +102,7 @@ def _job(
     ranks += [to_numpy(_ranked(keys[name])[1], null=-1) for name in others if name != "first_seen"]
     distinct, same = _distinct_sums(mapping, sums.sums)
     rows = pa.table(keys | {name: to_arrow(values) for name, values in distinct.items()})
-    rows = rows.take(to_arrow(np.lexsort(ranks[::-1]))) if ranks else rows
+    rows = rows.take(to_arrow(_order(ranks))) if ranks else rows
     key = replace(mapping.key, labels=(LabelInput(),) * mapping.width, number=None)
     shape = SumsShape(
         MappingPlan("", key, _with_sums(mapping.values, same), role=mapping.role),
@@ -141,6 +143,24 @@ def _ranked(values: pa.Array) -> tuple[pa.Array, pa.Array]:
     places = np.empty(len(order), np.int64)
     places[to_numpy(order)] = np.arange(len(order))
     return coded.dictionary.take(order), to_arrow(places).take(coded.indices)
+
+
+def _nulls_last(ranks: pa.Array | pa.ChunkedArray) -> Array:
+    return to_numpy(ranks, null=(pc.max(ranks).as_py() or 0) + 1)
+
+
+def _order(ranks: Sequence[Array]) -> Array:
+    """The order of rows by their ranks in several columns. One key sorts faster, if it fits."""
+    sizes = [int(rank.max(initial=0)) + 2 for rank in ranks]
+    if math.prod(sizes) >= 2**62:
+        return np.lexsort(ranks[::-1])
+    key = reduce(lambda key, i: key * sizes[i] + ranks[i] + 1, range(1, len(ranks)), ranks[0] + 1)
+    if math.prod(sizes) <= _DENSE * len(key):  # each row can be put straight in its place
+        rows = np.full(math.prod(sizes), -1, np.int32)
+        rows[key] = np.arange(len(key), dtype=np.int32)
+        if len(order := rows[rows >= 0]) == len(key):
+            return order
+    return np.argsort(key, kind="stable")
 
 
 def _distinct_sums(
@@ -196,8 +216,7 @@ def _table(job: _Job, result: pa.Table) -> MappingTable:
         result[name] if name in job.dictionaries else _ranked(one_chunk(result[name]))[1]
         for name in (*keys, *(["fold"] if folds else []))
     ]
-    last = np.iinfo(np.int64).max
-    order = np.lexsort([to_numpy(rank.cast(pa.int64()), null=last) for rank in ranks[::-1]])
+    order = _order([_nulls_last(rank.cast(pa.int64())) for rank in ranks])
     *by_fold, whole = map(to_arrow, order.reshape(-1, len(folds) + 1).T)
     columns = {name: result[name].take(whole) for name in keys}
     columns |= {name: labels.take(columns[name]) for name, labels in job.dictionaries.items()}

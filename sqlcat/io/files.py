@@ -1,9 +1,14 @@
 """Reading files through DuckDB: CSV and its kin, workbooks, Parquet and JSON Lines."""
 
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
 
 from sqlcat import progress
 from sqlcat.engines.duck import DuckDB
@@ -20,6 +25,10 @@ from sqlcat.sql.dialects import DUCKDB
 from sqlcat.sql.expressions import verbatim
 from sqlcat.sql.relation import Relation
 
+if TYPE_CHECKING:
+    from pyarrow.parquet import FileMetaData
+
+_DICTIONARY = pa.dictionary(pa.int32(), pa.string())
 _ANY_ROW_NUMBER = "ROW_NUMBER() OVER () - 1"
 
 
@@ -78,6 +87,55 @@ def file_relations(
     )
     portable = reading.scan and verbatim(numbered(reading.scan, _ANY_ROW_NUMBER))
     return relation, replace(relation, table=portable) if portable else None
+
+
+def parquet_dictionaries(
+    files: Sequence[Path], names: Collection[str]
+) -> dict[str, tuple[int, Callable[[], pa.ChunkedArray]]]:
+    """Each of these columns that Parquet files all store as text: its bytes, and a function that
+    reads it with the files' own dictionaries."""
+    from pyarrow.parquet import ParquetFile, read_metadata
+
+    def read(name: str) -> pa.ChunkedArray:
+        chunks = []
+        for path, metadata in zip(files, footers, strict=True):
+            try:
+                with ParquetFile(path, metadata=metadata, read_dictionary=[name]) as file:
+                    own = file.read([name], use_threads=False)[name].chunks
+                chunks += own
+                for chunk in own:
+                    chunk.dictionary.validate(full=True)  # as UTF-8
+            except (pa.ArrowException, OSError) as error:
+                raise SqlcatError(f"cannot read {path}: {error}") from None
+        return pa.chunked_array([chunk.cast(_DICTIONARY) for chunk in chunks])
+
+    if reader_of(files[0]) != "parquet":
+        return {}
+    try:
+        footers = list(map(read_metadata, files))
+    except (pa.ArrowException, OSError):  # DuckDB reads some files that Arrow does not
+        return {}
+    sizes = [_text_columns(metadata) for metadata in footers]
+    return {
+        name: (sizes[0][name], partial(read, name))
+        for name in names
+        if all(name in own for own in sizes)
+    }
+
+
+def _text_columns(metadata: "FileMetaData") -> dict[str, int]:
+    """The bytes of each column of plain text, in a file's first row group."""
+    uses = Counter(metadata.schema.names)
+    columns = map(metadata.schema.column, range(metadata.num_columns))
+    return {
+        column.name: metadata.row_group(0).column(index).total_uncompressed_size
+        for index, column in enumerate(columns)
+        if metadata.num_row_groups
+        and column.logical_type.type == "STRING"
+        and column.path == column.name
+        and not column.max_repetition_level
+        and uses[column.name] == 1
+    }
 
 
 def _partition_keys(name: str, files: list[Path], own: Collection[str]) -> list[str]:

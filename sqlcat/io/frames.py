@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 Frame: TypeAlias = "pd.DataFrame | pa.Table"
 Output: TypeAlias = Literal["pandas", "polars", "arrow"]
 
+_OF_POLARS = {b"sqlcat": b"text is views"}
 _NUMPY_KINDS: dict[str, ColumnType] = {"i": "integer", "u": "integer", "f": "float", "b": "boolean"}
 # Values whose text depends on the value alone. That of another object may be its address.
 _PRINTABLE = (
@@ -55,8 +56,7 @@ def as_frame(data: Any) -> "Frame | None":
             data = data.collect()
         if not hasattr(data, "__arrow_c_stream__") or hasattr(data, "dtype"):  # or is one column
             return None
-        # Polars' own method gives plain strings, for which Arrow has more functions.
-        rows = data.to_arrow() if _is_frame_of("polars", data) else pa.table(data)
+        rows = _from_polars(data) if _is_frame_of("polars", data) else pa.table(data)
     except Exception as error:  # each library has errors of its own
         raise SqlcatError(f"cannot read the frame: {str(error).splitlines()[0]}") from None
     if _is_frame_of("polars", data):
@@ -66,6 +66,18 @@ def as_frame(data: Any) -> "Frame | None":
     if isinstance(data, pa.RecordBatchReader) and not rows:
         raise SqlcatError("the stream is empty, or was read before. Pass a table: `read_all()`.")
     return rows
+
+
+def _from_polars(frame: Any) -> pa.Table:
+    """Text stays as views, which copy nothing. The rest takes the types that Arrow knows best."""
+    is_text = [kind == sys.modules["polars"].String for kind in frame.dtypes]
+    text, others = ([i for i, own in enumerate(is_text) if own is x] for x in (True, False))
+    if not text:
+        return frame.to_arrow()
+    parts = pa.table(frame[:, text]), frame[:, others].to_arrow()
+    columns = {field.name: (field, part[field.name]) for part in parts for field in part.schema}
+    fields, arrays = zip(*(columns[name] for name in frame.columns), strict=True)
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields, _OF_POLARS))
 
 
 def column_names(frame: Frame) -> list[str]:
@@ -227,6 +239,10 @@ def as_output(rows: pa.Table, output: Output) -> Any:
     return to_pandas(rows) if output == "pandas" else rows
 
 
+def _has_views(frame: Frame) -> bool:
+    return isinstance(frame, pa.Table) and frame.schema.metadata == _OF_POLARS
+
+
 def beside(
     frame: Frame,
     kept: Sequence[str],
@@ -255,6 +271,8 @@ def beside(
     for index, name in enumerate(kept):
         if name in numeric and pa.types.is_null(columns[index].type):
             columns[index] = columns[index].cast(pa.float64())
+        if output != "polars" and _has_views(frame) and columns[index].type == pa.string_view():
+            columns[index] = columns[index].cast(pa.large_string())
         # Polars tells an Enum from a Categorical by its field's metadata.
         field = frame.field(places[name]) if isinstance(frame, pa.Table) else pa.field(name, "null")
         fields.append(field.with_type(columns[index].type))

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, cast
 
 from sqlglot import exp
@@ -24,6 +25,7 @@ from sqlcat.plan.inputs import ColumnType
 from sqlcat.sql.clauses import select
 from sqlcat.sql.expressions import is_query, parse_table, verbatim
 from sqlcat.sql.relation import Relation
+from sqlcat.sql.trees import Node
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,12 @@ class Source:
     portable: Relation | None  # as SQL that runs elsewhere would read it; None for a frame
     frame: Any = None
     query: str = ""  # reads all of a table, a query or a Spark DataFrame; empty for anything else
+    scanned: tuple[Node, Sequence[Path]] | None = None  # the table that reads some files, and those
+
+    @property
+    def files(self) -> Sequence[Path]:
+        """The files whose rows these are. There are none once a sample has taken their place."""
+        return self.scanned[1] if self.scanned and self.scanned[0] is self.relation.table else ()
 
 
 @contextmanager
@@ -109,7 +117,7 @@ def source_on(
             if FORMATS.get(format_of(files[0])[0]) == "parquet":
                 now = with_parquet_declarations(now, files[0])
                 portable = portable and replace(portable, orders=now.orders, zones=now.zones)
-            return Source(engine, now, portable)
+            return Source(engine, now, portable, scanned=(now.table, files))
         if names_files(source) and os.path.isfile(text):  # noqa: PTH113
             name = engine.dialect.name
             raise SqlcatError(f"{name} cannot read the file {text}. Name a table, or omit db=.")

@@ -1,6 +1,7 @@
 """The query that turns fetched sums into mappings. It reads the tables `sums` and `earlier`."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from sqlglot import exp
@@ -9,14 +10,16 @@ from sqlcat.plan.learned import Fold
 from sqlcat.plan.mappings import MappingPlan, orders
 from sqlcat.sql import categories
 from sqlcat.sql.categories import FIRST_SEEN, MAPPING, CategorySums
-from sqlcat.sql.clauses import Ctes, passed, select
+from sqlcat.sql.clauses import Ctes, passed, select, table
 from sqlcat.sql.dialects import DUCKDB
 from sqlcat.sql.formulas import mapping_query
 from sqlcat.sql.labels import Label, LabelType
 from sqlcat.sql.rendering import render
 from sqlcat.sql.schemes import Folds, Whole
 from sqlcat.sql.training_rows import fold_rows
-from sqlcat.sql.trees import column, sql
+from sqlcat.sql.trees import Node, column, literal, sql
+
+_FEW_FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,31 @@ class SumsShape:
     folds: tuple[Fold, ...]
     earlier: bool  # the categories of an earlier fit keep their positions
     pools_as_before: bool
+
+
+class _FewFolds(Folds):
+    """The same sums with a column for each fold, then unnested. DuckDB has far fewer groups."""
+
+    def __init__(self, folds: Sequence[Fold | None]) -> None:
+        self._held_out = [literal(fold) for fold in folds]
+
+    def spread(self, counts: CategorySums) -> CategorySums:
+        def unnested(values: list[Node]) -> Node:
+            return exp.Anonymous(this="UNNEST", expressions=[exp.Array(expressions=values)])
+
+        def others(name: str) -> Node:
+            template, x = (
+                "SUM(CASE WHEN counts.fold = :held THEN 0 ELSE :x END)",
+                column(name, "counts"),
+            )
+            return unnested([sql(template, held=held, x=x) for held in self._held_out])
+
+        rest = tuple(name for name in counts.grain if name != "fold")
+        keys = passed((*counts.category, *rest), "counts")
+        columns = keys | {"fold": unnested(self._held_out)} | {s: others(s) for s in counts.sums}
+        columns |= {name: sql("MIN(:x)", x=column(name, "counts")) for name in counts.minima}
+        query = select(columns, table(counts.name, "counts"), group=list(keys.values()))
+        return replace(counts.then("other_folds", query), scope=(*counts.scope, "fold"), grain=rest)
 
 
 @lru_cache(maxsize=256)
@@ -59,5 +87,7 @@ def mappings_sql(shape: SumsShape, count: int) -> str:
     scheme = Whole()
     if shape.folds:
         scheme = Folds(ctes.add("folds", fold_rows([*shape.folds, None])), whole_counts=False)
+        if len(shape.folds) <= _FEW_FOLDS:
+            scheme = _FewFolds([*shape.folds, None])
     query = mapping_query(counts, mapping, scheme, shape.pools_as_before)
     return render(ctes.finish(query), DUCKDB, pretty=False)

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from sqlcat.encoders.row import Flag, Level, Lookup
 from sqlcat.fit.arrays import Array, one_chunk, to_arrow, to_numpy
-from sqlcat.fit.memory.rows import Coded, MemoryRows
+from sqlcat.fit.memory.codes import Coded
+from sqlcat.fit.memory.rows import MemoryRows
 from sqlcat.io.sources import Source
 from sqlcat.plan import FeaturePlan, Learned, MappingTable, Output
 from sqlcat.plan.names import in_fold
@@ -34,21 +35,22 @@ def look_up(learned: Learned, source: Source, training: bool) -> dict[str, pa.Ar
         table, own = learned.tables[feature.mapping], outputs[feature.name]
         places = _places(table, coded)
         flags = {o.name: o.formula.level for o in own if isinstance(o.formula, Flag)}
-        columns = _flags(table, flags, places[coded.codes]) if flags else {}
+        columns = _flags(table, flags, places.take(coded.codes)) if flags else {}
         for output in own:
             if isinstance(output.formula, Lookup):
                 value = plan.mappings[feature.mapping].value(output.formula.value)
                 names, codes = [value.name], coded.codes
                 if folds is not None and value.held_out:
                     names = [in_fold(value.name, fold) for fold in range(len(learned.folds))]
-                    codes = folds * len(coded) + codes
+                    codes = np.multiply(folds, len(coded), dtype=np.int32) + codes
                 by_label = [one_chunk(table.rows[name]).take(to_arrow(places)) for name in names]
-                columns[output.name] = pa.concat_arrays(by_label).take(to_arrow(codes))
+                columns[output.name] = pc.take(
+                    pa.concat_arrays(by_label), to_arrow(codes), boundscheck=False
+                )
         return columns
 
-    found = rows.each(
-        lambda pair: encoded(*pair), zip(features, rows.labels(mappings), strict=True)
-    )
+    coded = zip(features, rows.labels(mappings), strict=True)
+    found = rows.each(lambda pair: encoded(*pair), sorted(coded, key=lambda pair: -len(pair[1])))
     return {name: values for columns in found for name, values in columns.items()}
 
 

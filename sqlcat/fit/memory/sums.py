@@ -1,13 +1,14 @@
 """Exact sums by code, which equal an engine's to the last bit."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import reduce
 
 import numpy as np
 
 from sqlcat.encoders.formula import Position
 from sqlcat.fit.arrays import Array, to_arrow
-from sqlcat.fit.memory.rows import Coded, MemoryRows
+from sqlcat.fit.memory.codes import Coded
+from sqlcat.fit.memory.rows import MemoryRows
 from sqlcat.fit.training_data import Measured
 from sqlcat.plan import MappingPlan, Plan
 from sqlcat.sql.exact_sums import Addend, Limbs, Sums, addend_of
@@ -31,7 +32,8 @@ def sum_in_memory(
     mappings: Sequence[MappingPlan],
     measured: Measured,
     by_fold: bool,
-) -> list[Sums]:
+) -> Iterator[tuple[MappingPlan, Sums]]:
+    """The mappings with the most labels come first, since their formulas take longest."""
     plan = reader.plan
     addends = {
         statistic: addend_of(statistic, mapping, plan, measured.extents, measured.rows)
@@ -64,7 +66,8 @@ def sum_in_memory(
         return Sums(keys | ({"fold": fold} if splits > 1 else {}), sums, orders[mapping.name])
 
     orders = {m.name: tuple(reader.label(x).order for x in m.key.labels) for m in mappings}
-    return rows.each(lambda pair: summed(*pair), zip(mappings, rows.labels(mappings), strict=True))
+    coded = sorted(zip(mappings, rows.labels(mappings), strict=True), key=lambda x: -len(x[1]))
+    return rows.each(lambda pair: (pair[0], summed(*pair)), coded)
 
 
 def _limbs(addend: Addend, plan: Plan, rows: MemoryRows) -> list[Array | None]:

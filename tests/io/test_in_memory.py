@@ -1,0 +1,71 @@
+"""Files give the same bytes whether they are encoded in memory or streamed."""
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import sqlcat
+from sqlcat.fit.memory import rows
+from sqlcat.io.sources import open_source
+from tests.cases import CASES, TRAIN, expected
+from tests.fit.test_cases import spec_of
+from tests.reference import assert_equal
+
+
+@pytest.fixture
+def streaming(monkeypatch):
+    return lambda: monkeypatch.setattr(rows, "_SHARE_OF_MEMORY", 0)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_case_from_parquet(case, tmp_path, streaming):
+    source, spec = tmp_path / "train.parquet", spec_of(case)
+    pq.write_table(TRAIN, source, row_group_size=17)
+
+    def results(name):
+        spec.fit_write(source, tmp_path / f"{name}.parquet")
+        spec.fit(source).save(tmp_path / f"{name}.json")
+        written = pq.read_table(tmp_path / f"{name}.parquet")
+        assert_equal(written.to_pandas(), expected(case, True))
+        return written.schema.types, (tmp_path / f"{name}.json").read_bytes()
+
+    in_memory = results("memory")
+    streaming()
+    assert results("streamed") == in_memory
+
+
+@pytest.mark.parametrize("keep", ["all", []])
+@pytest.mark.parametrize("written", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize("source", ["a.csv", "a.parquet", "*.parquet"])
+def test_kept_columns_are_unchanged(tmp_path, streaming, source, written, keep):
+    cells = """SELECT ['x', ' X', NULL][i % 3 + 1] AS "a.b", i % 2 AS n, '007' AS zip,
+        CAST(md5(i::TEXT) AS UUID) AS id, i::DECIMAL(30, 2) AS money, [i] AS list, {'k': i} AS pair,
+        TIMESTAMPTZ '2024-01-01 10:00:00+02' AS seen, TIMESTAMP_NS '2024-01-01' AS nanos,
+        TIME '10:00' AS clock, INTERVAL 3 DAY AS span, 'a'::BLOB AS bytes, '{}'::JSON AS doc,
+        i > 2 AS late FROM range(7) AS t(i)"""
+    for name in ("a.csv", "a.parquet", "b.parquet"):
+        duckdb.execute(f"COPY ({cells}) TO '{tmp_path / name}'")
+    features = {"a.b": {"trim": True, "encode": "count"}, "n": "one_hot", "id": "hash"}
+    spec = sqlcat.Spec(keep=keep, features=features)
+    (tmp_path / "out").mkdir()
+
+    def result(name):
+        spec.fit_write(str(tmp_path / source), path := tmp_path / "out" / f"{name}.{written}")
+        frame = spec.fit_transform(str(tmp_path / source), output="arrow")
+        if written != "parquet":
+            return frame, path.read_bytes()
+        return frame, pq.read_table(path).columns, duckdb.sql(f"FROM '{path}'").types
+
+    in_memory = result("memory")
+    streaming()
+    assert result("streamed") == in_memory
+
+
+def test_the_memory_limit_decides(tmp_path):
+    pq.write_table(pa.table({"n": pa.arange(0, 1_000_000)}), path := tmp_path / "rows.parquet")
+    plan = sqlcat.Spec(features={"n": "count"}).plan()
+    for limit, fits in (("1GB", True), ("50MB", False)):
+        connection = duckdb.connect(config={"memory_limit": limit})
+        with connection, open_source(path, connection) as source:
+            assert rows.MemoryRows.holds(source, plan) == fits
