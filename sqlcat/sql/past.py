@@ -131,7 +131,7 @@ class Past(Whole):
             joins.append(cross_join(subquery(union_all(copies), "copies")))
             copy = column("copy", "copies")
             where = sql(":where AND (:copy = 0 OR :adds = 1)", where=where, copy=copy, adds=adds)
-            template = "_floor(_double(:t) / :length) + CASE WHEN :copy = 0 THEN 0 ELSE 1 END"
+            template = "_integer(FLOOR(_double(:t) / :length)) + _least(:copy, 1)"
             period = sql(template, t=moment, length=float(self._period), copy=copy)
             repeats = sql("CASE WHEN :copy = 1 THEN 1 ELSE 0 END", copy=copy)
             weight = (
@@ -149,7 +149,7 @@ class Past(Whole):
             template = """COALESCE(FLOOR((_double(:t) - bounds.earliest)
                           / NULLIF(bounds.span, 0) * :slices), 0)"""
             place = sql(template, t=moment, slices=_SLICES)
-            columns["slice"] = sql("_least(_greatest(:x, 0), :slices)", x=place, slices=_SLICES)
+            columns["slice"] = sql("_integer(_least(_greatest(:x, 0), :n))", x=place, n=_SLICES)
         query = select(columns, table(counts.name, "counts"), joins=joins, where=where)
         grain = tuple(name for name in columns if name not in (*counts.category, *counts.sums))
         return replace(counts.then("events", query), grain=grain, minima=())

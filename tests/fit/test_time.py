@@ -1,6 +1,7 @@
 """Under `time`, every row sees what was known at its own time."""
 
 import random
+import re
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
@@ -152,6 +153,16 @@ def test_every_engine(site):  # noqa: F811
         fit = spec_of(case).fit(TRAIN)
         frozen = fit.sql("new_events", history="all_events", dialect=site.dialect)
         check(site.rows(frozen), case, training=False)
+
+
+@on("spark")
+def test_spark_puts_no_rows_through_a_window_on_one_partition(site):  # noqa: F811
+    site.load("timed", TRAIN)
+    plan = site.rows(f"EXPLAIN {spec_of('spans').sql('timed', **site.at)}").iloc[0, 0]
+    windows = re.findall(r"windowspecdefinition\((\w+)#\d+L?( ASC| DESC)?", plan)
+    # A window with no partition starts with what it is ordered by. There are at most 501 slices.
+    assert len(windows) > 20
+    assert {first for first, ordered in windows if ordered} == {"slice"}
 
 
 @pytest.mark.parametrize("connected", [True, False])

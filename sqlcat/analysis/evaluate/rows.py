@@ -12,6 +12,7 @@ from sqlcat.analysis import queries, samples
 from sqlcat.analysis.evaluate.evaluation import Task
 from sqlcat.analysis.learning import RowOptions
 from sqlcat.analysis.target import target_kind
+from sqlcat.encoders.spans import in_units
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.fit.training_data import check_training_data
 from sqlcat.io.sources import Source
