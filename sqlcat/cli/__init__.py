@@ -7,12 +7,17 @@ import click
 
 from sqlcat import __version__
 from sqlcat.cli import advise, dbt, diff, encode, profile
+from sqlcat.cli.arguments import with_dbt_spelling
 from sqlcat.cli.terminal import Commands
 
 
 @click.group(
     cls=Commands,
-    commands=[c for module in (profile, advise, encode, diff, dbt) for c in module.COMMANDS],
+    commands=[
+        with_dbt_spelling(c)
+        for module in (profile, advise, encode, diff, dbt)
+        for c in module.COMMANDS
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="sqlcat")

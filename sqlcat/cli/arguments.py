@@ -23,6 +23,8 @@ _SOURCE_OPTIONS = [
         metavar="DIR",
         help="Use this dbt project's connection. SOURCE is then a model.",
     ),
+    click.option("--profiles-dir", metavar="DIR", help="The folder of profiles.yml, as in dbt."),
+    click.option("--dbt-target", metavar="NAME", help="The profile's target, as in dbt."),
     click.option("--header/--no-header", default=None, help="Whether a file has column names."),
     click.option("--delimiter", metavar="TEXT", help="What separates a file's fields."),
     click.option("--encoding", metavar="NAME", help="A file's encoding, if not UTF-8."),
@@ -46,16 +48,30 @@ def reads_source(command: Command) -> Command:
         from sqlcat.io.read_options import ReadOptions
 
         given = {name: arguments.pop(name) for name in ReadOptions.model_fields}
+        profile = {
+            "profiles_dir": arguments.pop("profiles_dir"),
+            "target": arguments.pop("dbt_target"),
+        }
         database: object = db
         if project_dir is not None:
             from sqlcat.dbt import Project
 
-            database = Project(project_dir)
+            database = Project(project_dir, **profile)
+        elif any(profile.values()):
+            raise click.UsageError("A dbt profile's folder or target goes with --project-dir.")
         return command(db=database, read=ReadOptions(**given), **arguments)
 
     for option in reversed(_SOURCE_OPTIONS):
         wrapper = option(wrapper)
     return wrapper
+
+
+def with_dbt_spelling(command: click.Command) -> click.Command:
+    """Let `--dbt-target` be `--target` too, unless the command has that for a column."""
+    options = {name: option for option in command.params for name in option.opts}
+    if "--dbt-target" in options and "--target" not in options:
+        options["--dbt-target"].opts.insert(0, "--target")
+    return command
 
 
 style_option = click.option(

@@ -65,10 +65,16 @@ def profile(
 @click.option(
     "--max-psi", type=float, metavar="INDEX", help="The population stability index. Default: 0.25."
 )
+@click.option(
+    "--max-target-shift",
+    type=float,
+    metavar="SHARE",
+    help="The change in the mean target, as a share of its mean in training. Default: 0.2.",
+)
 @_json_option
 @reads_source
 def check(fit: str, source: str, as_json: bool, **how: Any) -> None:  # fmt: skip
-    """Compare SOURCE with what FIT learned. Exits 1 if a feature has drifted."""
+    """Compare SOURCE with what FIT learned. Exits 1 if a feature or the target has drifted."""
     from sqlcat.analysis.drift import check as compare
     from sqlcat.fit.api import Fit
 

@@ -1,14 +1,25 @@
-"""What changes from one fit to another."""
+"""What changes from one fit to another, and what that means for a trained model."""
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
-from sqlcat.encoders.row import Level
+from sqlcat.encoders.formula import parts
+from sqlcat.encoders.positions import Positional, position
+from sqlcat.encoders.row import Level, ListedCode
 from sqlcat.errors import listing, quoted
-from sqlcat.plan import Learned, MappingTable
+from sqlcat.plan import Learned, MappingTable, Output
+
+# From the mildest to the gravest.
+Verdict: TypeAlias = Literal["none", "values", "columns", "meaning"]
 
 _SHOWN = 3
+_VERDICTS: dict[Verdict, str] = {
+    "none": "No difference.",
+    "values": "Only values moved. Every column and code means what it did.",
+    "columns": "Columns were added. The others and their codes mean what they did.",
+    "meaning": "Columns or codes changed meaning. Retrain the model before it gets these features.",
+}
 
 
 @dataclass(frozen=True)
@@ -16,11 +27,16 @@ class Change:
     category: Level
     before: Any
     after: Any
+    rows: float  # of the newer fit's training rows
 
     @property
     def size(self) -> float:
         numbers = all(isinstance(value, int | float) for value in (self.before, self.after))
         return abs(self.after - self.before) if numbers else math.inf
+
+    @property
+    def effect(self) -> float:
+        return self.size * self.rows if self.rows else 0
 
 
 @dataclass(frozen=True)
@@ -28,7 +44,7 @@ class FeatureDifference:
     feature: str
     added: list[Level]
     removed: list[Level]
-    changed: dict[str, list[Change]]  # by value, the largest change first
+    changed: dict[str, list[Change]]  # by value, the largest effect first
 
 
 @dataclass(frozen=True)
@@ -39,31 +55,62 @@ class Difference:
     added_columns: list[str]
     removed_columns: list[str]
     features: list[FeatureDifference]
+    redefined_columns: list[str]  # which have the same name and another meaning
+    priors: dict[str, tuple[float, float]]  # the mean target before and after, by its title
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.removed_columns or self.redefined_columns:
+            return "meaning"
+        if self.added_columns:
+            return "columns"
+        return "values" if self.options or self.features else "none"
 
     def __bool__(self) -> bool:
-        return any((self.options, self.added_columns, self.removed_columns, self.features))
+        return self.verdict != "none"
 
     def __str__(self) -> str:
+        return "\n".join([_VERDICTS[self.verdict], *self._summary(), *self._details()])
+
+    def to_markdown(self) -> str:
+        """For a pull request. Names and labels stand in code blocks, where nothing is markup."""
+        lines = [f"**{_VERDICTS[self.verdict]}**"]
+        if summary := self._summary():
+            lines += ["", "```text", *summary, "```"]
+        if details := self._details():
+            lines += ["", "<details><summary>The largest moves</summary>", ""]
+            lines += ["```text", *details, "```", "", "</details>"]
+        return "\n".join(lines)
+
+    def _summary(self) -> list[str]:
         lists = {
-            "Spec changed": self.options,
-            "Columns added": self.added_columns,
+            "Columns that changed meaning": self.redefined_columns,
             "Columns removed": self.removed_columns,
+            "Columns added": self.added_columns,
+            "Spec changed": self.options,
         }
         lines = [f"{title}: {listing(names)}" for title, names in lists.items() if names]
+        for title, (before, after) in self.priors.items():
+            lines.append(f"{title}: {before:.6g} -> {after:.6g} ({after - before:+.3g})")
+        return lines
+
+    def _details(self) -> list[str]:
+        lines = []
         for feature in self.features:
             lines.append(f"Feature {quoted(feature.feature)}")
             for title, categories in (("added", feature.added), ("removed", feature.removed)):
                 if categories:
-                    more = ", ..." * (len(categories) > 8)
+                    more = ", ..." if len(categories) > 8 else ""
                     names = ", ".join(map(_name, categories[:8]))
                     lines.append(f"  {len(categories):,} {title}: {names}{more}")
             for value, changes in feature.changed.items():
                 lines.append(f"  {quoted(value)[1:-1]} changed in {len(changes):,}:")
                 lines += [
                     f"    {_name(c.category)} {_number(c.before)} -> {_number(c.after)}"
+                    f" (rows: {c.rows:,.0f})"
                     for c in changes[:_SHOWN]
                 ]
-        return "\n".join(lines) or "No difference."
+        return lines
 
 
 def _name(category: Level) -> str:
@@ -87,14 +134,48 @@ def _compare(
     changed = {}
     for value in values:
         changes = [
-            Change(category, before[category][value], row[value])
+            Change(category, before[category][value], row[value], row["count"])
             for category, row in after.items()
             if category in before and not _same(before[category][value], row[value])
         ]
         if changes:
-            changed[value] = sorted(changes, key=lambda change: -change.size)
+            changed[value] = sorted(changes, key=lambda change: (-change.effect, -change.size))
     added, removed = [c for c in after if c not in before], [c for c in before if c not in after]
     return FeatureDifference(name, added, removed, changed)
+
+
+def _definition(fit: Learned, output: Output) -> object:
+    """What a column is made of. How a statistic is smoothed or pooled only moves its values."""
+    encoder, plan = output.encoder, fit.plan
+    key = plan.mappings[plan.features[output.feature].mapping].key
+    read = [wanted.text for wanted in (*key.labels, key.number) if wanted]
+    if encoder.supervised:
+        return read, encoder.kind, output.identity[2:], plan.spec.target, encoder.options().get("q")
+    others = ("name", "order", "top", "categories")  # whose effects the names and the codes show
+    options = {name: value for name, value in encoder.options().items() if name not in others}
+    return read, encoder.kind, output.identity[2:], options, key.labels if encoder.stateless else ()
+
+
+def _codes(fit: Learned, output: Output) -> dict[Level, float]:
+    """The number from which each category's code is made."""
+    assert isinstance(output.encoder, Positional)
+    for part in parts(output.formula):
+        if isinstance(part, ListedCode):
+            return dict(part.codes)
+    table = fit.tables[fit.plan.features[output.feature].mapping]
+    levels = table.levels(position(output.encoder.order).name)
+    return {level: place for place, level in enumerate(levels)}
+
+
+def _is_redefined(old: Learned, before: Output, new: Learned, after: Output) -> bool:
+    if _definition(old, before) != _definition(new, after):
+        return True
+    if not isinstance(after.encoder, Positional):
+        return False
+    then, now = _codes(old, before), _codes(new, after)
+    moved = any(now.get(level, code) != code for level, code in then.items())
+    taken = {code for level, code in now.items() if level not in then} & set(then.values())
+    return moved or bool(taken) or not after.encoder.stable(len(then), len(now))
 
 
 def difference(old: Learned, new: Learned) -> Difference:
@@ -112,6 +193,18 @@ def difference(old: Learned, new: Learned) -> Difference:
             found = _compare(name, old.tables[earlier.mapping], new.tables[feature.mapping], shared)
             if found.added or found.removed or found.changed:
                 features.append(found)
-    names = [dict.fromkeys(output.name for output in fit.plan.outputs) for fit in (old, new)]
-    added = [name for name in names[1] if name not in names[0]]
-    return Difference(options, added, [name for name in names[0] if name not in names[1]], features)
+    then, now = ({output.name: output for output in fit.plan.outputs} for fit in (old, new))
+    common = [name for name in now if name in then]
+    before, after = old.named_target_rates, new.named_target_rates
+    return Difference(
+        options,
+        added_columns=[name for name in now if name not in then],
+        removed_columns=[name for name in then if name not in now],
+        features=features,
+        redefined_columns=[n for n in common if _is_redefined(old, then[n], new, now[n])],
+        priors={
+            f"Prior of {title}": (before[title], rate)
+            for title, rate in after.items()
+            if not _same(before.get(title, rate), rate)
+        },
+    )

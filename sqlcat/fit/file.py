@@ -35,6 +35,8 @@ class _Source(_Part):
     expression_types: dict[str, ColumnType]
     label_types: dict[str, Literal["fraction", "date"]] = {}
     time_zones: dict[str, Annotated[str, Field(pattern=r"^([+-]\d\d:?\d\d|\w[\w/+-]*)$")]] = {}
+    target_rates: list[float] = []
+    first_time: int | float | None = None
     last_time: int | float | None = None
     last_known: int | float | None = None
 
@@ -70,8 +72,16 @@ class _File(_Part):
 
 def dumps(learned: Learned, fingerprint: Fingerprint | None) -> str:
     plan = learned.plan
-    more = {"label_types": learned.label_types, "time_zones": learned.zones}
-    ends = {"last_time": learned.last_time, "last_known": learned.last_known}
+    more = {
+        "label_types": learned.label_types,
+        "time_zones": learned.zones,
+        "target_rates": learned.target_rates,
+    }
+    ends = {
+        "first_time": learned.first_time,
+        "last_time": learned.last_time,
+        "last_known": learned.last_known,
+    }
     data = {
         "format_version": FORMAT_VERSION,
         "spec": paired(plan.spec.plain()),
@@ -169,6 +179,8 @@ def _read(file: _File, spec: Options) -> Learned:
         expression_types=source.expression_types,
         label_types=source.label_types,
         zones=source.time_zones,
+        target_rates=tuple(source.target_rates),
+        first_time=source.first_time,
         last_time=source.last_time,
         last_known=source.last_known,
         modes=modes,

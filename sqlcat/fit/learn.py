@@ -1,5 +1,6 @@
 """Learning: everything for a fit, or only what decides the columns for live SQL."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -10,9 +11,15 @@ from sqlcat.encoders.formula import ROWS, Scheme, Value
 from sqlcat.encoders.row import Labels
 from sqlcat.errors import SqlcatError, listing
 from sqlcat.fit.arrays import to_numpy
+from sqlcat.fit.carry_over import carry_over
 from sqlcat.fit.sums import sum_by_label
 from sqlcat.fit.tables import tables_from_sums
-from sqlcat.fit.training_data import TrainingData, check_labels_span_folds, check_training_data
+from sqlcat.fit.training_data import (
+    TrainingData,
+    check_labels_span_folds,
+    check_training_data,
+    number,
+)
 from sqlcat.io.sources import Source
 from sqlcat.plan import Learned, MappingKey, MappingPlan, Plan
 from sqlcat.sql.exact_sums import Sums
@@ -26,14 +33,17 @@ def learn(
     data: TrainingData, source: Source, by_fold: bool, earlier: Learned | None = None
 ) -> Learned:
     """Learn every mapping. The codes and flags of an `earlier` fit keep their meaning."""
-    if earlier:  # its fractions stay labels, though the new rows may have whole numbers alone
+    if earlier:
+        earlier = carry_over(earlier, data.learned.plan)
+        # Its fractions stay labels, though the new rows may have whole numbers alone.
         fractions = {name: kind for name, kind in earlier.label_types.items() if kind == "fraction"}
         label_types = {**data.learned.label_types, **fractions}
         data = replace(data, learned=replace(data.learned, label_types=label_types))
     plan = data.learned.plan
     learned = _learn(data, source, list(plan.mappings.values()), by_fold, earlier)
     plan = plan.with_outputs(learned.tables, earlier.plan.outputs if earlier else ())
-    learned = replace(learned, plan=plan, frozen=True)
+    first = number(data.measured.found.get("time", {}).get("low"))
+    learned = replace(learned, plan=plan, frozen=True, first_time=first)
     if earlier:
         _check_same_meaning(earlier, learned)
     return learned
@@ -75,8 +85,27 @@ def _learn(
     folds = data.folds if by_fold else ()
     summed = sum_by_label(reader, source, mappings, data.measured, bool(folds), not earlier)
     before = earlier.tables if earlier else None
-    tables = tables_from_sums(_with_even_folds(data, summed), folds, before)
-    return replace(learned, tables={m.name: tables[m.name] for m in mappings}, folds=folds)
+    rates: list[float] = []
+    summed = _noting_target_rates(learned.plan, _with_even_folds(data, summed), rates)
+    tables = tables_from_sums(summed, folds, before)
+    return replace(
+        learned,
+        tables={m.name: tables[m.name] for m in mappings},
+        folds=folds,
+        target_rates=tuple(rates),
+    )
+
+
+def _noting_target_rates(
+    plan: Plan, summed: Iterable[tuple[MappingPlan, Sums]], rates: list[float]
+) -> Iterator[tuple[MappingPlan, Sums]]:
+    """Pass the sums on, and fill `rates` from the first mapping that sums the target."""
+    targets = plan.target.targets
+    first = next((m.name for m in plan.learned_mappings if targets[0].sum in m.sums), None)
+    for mapping, sums in summed:
+        if mapping.name == first and (n := math.fsum(sums.sums[targets[0].n.name])):
+            rates += [math.fsum(sums.sums[y.sum.name]) / n for y in targets]
+        yield mapping, sums
 
 
 def _modes(
@@ -126,11 +155,13 @@ def _with_even_folds(
 
 def _check_same_meaning(before: Learned, after: Learned) -> None:
     """Refuse a refresh in which some column that a model knows would change its meaning."""
-    if before.plan.target.classes != after.plan.target.classes:
+    if before.plan.target.classes not in ((), after.plan.target.classes):
         raise SqlcatError("the target's classes have changed. Fit anew, and retrain the model.")
+    known = {(output.feature, output.encoder.kind) for output in before.plan.outputs}
     for feature in after.plan.shaping:
         for encoder in feature.encoders:
-            if encoder.stateless or not encoder.needs_labels():
+            carried = (feature.name, encoder.kind) in known and feature.mapping in before.tables
+            if encoder.stateless or not (carried and encoder.needs_labels()):
                 continue
             old, new = (fit.tables[feature.mapping].size for fit in (before, after))
             if not encoder.stable(old, new):

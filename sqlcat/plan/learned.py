@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from sqlcat.encoders.formula import ValueType
 from sqlcat.encoders.row import Labels, Level
+from sqlcat.errors import quoted
 from sqlcat.plan.inputs import ColumnType
 from sqlcat.plan.names import Columns, label_columns
 from sqlcat.plan.plan import Plan
@@ -116,6 +117,8 @@ class Learned:
     # By their text: float inputs that had fractions, and the timestamps that were all midnights.
     label_types: Mapping[str, Literal["fraction", "date"]] = field(default_factory=dict)
     zones: Mapping[str, str] = field(default_factory=dict)  # whose clocks expressions read
+    target_rates: tuple[float, ...] = ()  # the mean of the target, or of each class
+    first_time: float | None = None
     last_time: float | None = None  # of the training rows, in microseconds for a date
     last_known: float | None = None  # when the last of their targets was known
     modes: Mapping[str, Labels] = field(default_factory=dict)
@@ -125,6 +128,15 @@ class Learned:
     @cached_property
     def names(self) -> Columns:
         return Columns(self.column_types)
+
+    @property
+    def named_target_rates(self) -> dict[str, float]:
+        """The `target_rates`, by the titles that they have in reports."""
+        titles = (
+            quoted(y.text) + ("" if y.positive is None else f" = {quoted(y.positive)}")
+            for y in self.plan.targets.values()
+        )
+        return dict(zip(titles, self.target_rates, strict=False))
 
     def column_type(self, name: str) -> ColumnType:
         return self.column_types.get(self.names.find(name) or name, "unknown")

@@ -147,3 +147,19 @@ def test_a_label_whose_weights_are_all_null_counts_for_nothing():
     fit = sqlcat.Spec(weight="w", features={"c": "count"}).fit(rows)
     found = sqlcat.check(fit, pd.DataFrame({"c": list("abcd"), "w": [0.5, 1.5, None, 0.25]}))["c"]
     assert found.unseen_rows == 0.25
+
+
+def test_a_shift_in_the_target_rate_is_reported_unless_it_may_be_chance():
+    def churn(ones, size):
+        return rows(a=size).assign(y=[1] * ones + [0] * (size - ones))
+
+    fit = Spec(target="y", features={"x": "target"}).fit(churn(100, 1000))
+    found = sqlcat.check(fit, churn(200, 1000))
+    assert (found.targets[0].rate_before, found.targets[0].rate) == pytest.approx((0.1, 0.2))
+    assert not found.ok and not found["x"].problems
+    assert "the target shifted" in str(found) and "from 0.1 to 0.2" in str(found)
+    assert sqlcat.check(fit, churn(200, 1000), max_target_shift=1.5).ok
+    assert sqlcat.check(fit, churn(0, 40)).ok
+    assert not sqlcat.check(fit, churn(0, 400)).ok
+    for unknown in (rows(a=50), rows(a=50).assign(y=np.nan)):
+        assert sqlcat.check(fit, unknown).targets == ()

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlcat.analysis.drift.counts import Counts, FeatureCounts, count_features
 from sqlcat.analysis.drift.result import Check, FeatureDrift, Problem, Thresholds
+from sqlcat.analysis.drift.target import target_drift
 from sqlcat.analysis.report import SourceSize
 from sqlcat.encoders import OneHot
 from sqlcat.errors import SqlcatError
@@ -29,6 +30,7 @@ def check(
     max_vanished: float = Thresholds.vanished,
     max_null_shift: float = Thresholds.null_shift,
     max_psi: float = Thresholds.psi,
+    max_target_shift: float = Thresholds.target_shift,
 ) -> Check:
     """Compare the labels of new rows with those that the fit learned.
 
@@ -39,6 +41,7 @@ def check(
         max_vanished: The share of training rows whose label may now be absent.
         max_null_shift: How far the share of NULLs may move.
         max_psi: The highest population stability index that passes.
+        max_target_shift: How far the mean target may move, as a share of its mean in training.
 
     Example:
         >>> import pandas as pd, sqlcat
@@ -50,16 +53,18 @@ def check(
     """
     if not isinstance(fit, Fit):
         raise SqlcatError("check takes a fit: make one with `spec.fit` or `Fit.load`.")
-    thresholds = Thresholds(max_unseen, max_vanished, max_null_shift, max_psi)
+    thresholds = Thresholds(max_unseen, max_vanished, max_null_shift, max_psi, max_target_shift)
     types, wanted = fit.learned.column_types, fit.spec.columns_read()
     with open_source(source, db, dialect, read, learned=types, wanted=wanted) as opened:
         rows, counted = count_features(fit.learned, opened)
+        targets = tuple(target_drift(fit.learned, opened, max_target_shift))
     checked = {counts.owner for counts in counted}
     return Check(
         SourceSize(opened.relation.name, rows),
         thresholds,
         tuple(_compare(counts, rows, thresholds) for counts in counted),
         tuple(name for name in fit.spec.features if name not in checked),
+        targets,
     )
 
 

@@ -21,12 +21,13 @@ class Thresholds:
     vanished: float = 0.05
     null_shift: float = 0.1
     psi: float = 0.25
+    target_shift: float = 0.2
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():
-            most = math.inf if name == "psi" else 1
+            most = math.inf if name in ("psi", "target_shift") else 1
             if not (isinstance(value, int | float) and 0 <= value <= most and value < math.inf):
-                wanted = "a number from 0 up" if name == "psi" else "a share from 0 to 1"
+                wanted = "a share from 0 to 1" if most == 1 else "a number from 0 up"
                 raise SqlcatError(f"max_{name} should be {wanted}, not {quoted(value)}.")
 
 
@@ -46,18 +47,32 @@ class FeatureDrift:
     problems: tuple[Problem, ...]
 
 
+@dataclass(frozen=True)
+class TargetDrift:
+    target: str
+    rows: int  # whose target is known
+    rate_before: float
+    rate: float
+    shifted: bool
+
+
 @dataclass(frozen=True, repr=False)
 class Check(Report):
-    """What `check` found. It is true when no feature passes a threshold."""
+    """What `check` found. It is true when nothing passes a threshold."""
 
     source: SourceSize
     thresholds: Thresholds
     features: tuple[FeatureDrift, ...]
     unchecked: tuple[str, ...]  # features that learn no labels
+    targets: tuple[TargetDrift, ...] = ()
 
     @property
     def ok(self) -> bool:
-        return not any(feature.problems for feature in self.features)
+        return not any(f.problems for f in self.features) and not self._target_shifted
+
+    @property
+    def _target_shifted(self) -> bool:
+        return any(target.shifted for target in self.targets)
 
     def __bool__(self) -> bool:
         return self.ok
@@ -76,8 +91,11 @@ class Check(Report):
         verdict = (
             f"{failing:,} of {len(self.features):,} features drifted" if failing else "no drift"
         )
+        if self._target_shifted:
+            verdict = f"{verdict}, and the target shifted" if failing else "the target shifted"
         title = f"{visible(self.source.name)}, {counted(self.source.rows, 'row')}: {verdict}."
         findings = [found for f in self.features for found in _findings(f, self.thresholds)]
+        findings += [_target_finding(target, self.thresholds) for target in self.targets]
         if self.unchecked:
             findings.append(Finding(f"No training labels to compare: {listing(self.unchecked)}."))
         table = Grid([_overview(f) for f in self.features], text=("feature", "result"))
@@ -96,6 +114,12 @@ def _overview(drift: FeatureDrift) -> dict[str, str]:
         "PSI": fixed(drift.psi),
         "result": ", ".join(drift.problems) or "ok",
     }
+
+
+def _target_finding(drift: TargetDrift, most: Thresholds) -> Finding:
+    text = f"The mean of {drift.target} went from {drift.rate_before:.4g} to {drift.rate:.4g}"
+    above = f", a change of more than {most.target_shift:.0%}" if drift.shifted else ""
+    return Finding(f"{text} in {counted(drift.rows, 'row')}{above}.", serious=drift.shifted)
 
 
 def _findings(drift: FeatureDrift, most: Thresholds) -> Iterator[Finding]:
