@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from sqlcat.analysis.suggest import suggest
     from sqlcat.fit.api import Fit, Spec
     from sqlcat.io.read_options import ReadOptions
+    from sqlcat.predict import Predictor
     from sqlcat.spec.feature import Feature
 
 __all__ = [
     "Feature",
     "Fit",
+    "Predictor",
     "ReadOptions",
     "Spec",
     "SqlcatError",
@@ -34,6 +36,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Feature": "sqlcat.spec.feature",
     "Fit": "sqlcat.fit.api",
+    "Predictor": "sqlcat.predict",
     "ReadOptions": "sqlcat.io.read_options",
     "Spec": "sqlcat.fit.api",
     "check": "sqlcat.analysis.drift",

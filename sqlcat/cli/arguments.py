@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sqlcat.errors import SqlcatError
+
 if TYPE_CHECKING:
     from sqlcat.fit.api import Fit, Spec
+    from sqlcat.predict import Predictor
 
 Command = Callable[..., Any]
 
@@ -93,5 +96,18 @@ def load_spec_or_fit(path: str) -> "Spec | Fit":
     from sqlcat.io.disk import read_text
     from sqlcat.io.paths import document_kind
 
-    is_fit = document_kind(read_text(path)) == "fit"
-    return Fit.load(path) if is_fit or path.endswith(".fit.json") else Spec.load(path)
+    kind = document_kind(read_text(path))
+    if kind == "predictor":
+        raise SqlcatError(f"{path} is a predictor, and this command takes a spec or a fit.")
+    return Fit.load(path) if kind == "fit" or path.endswith(".fit.json") else Spec.load(path)
+
+
+def load_spec_fit_or_predictor(path: str) -> "Spec | Fit | Predictor":
+    from sqlcat.io.disk import read_text
+    from sqlcat.io.paths import document_kind
+
+    if document_kind(read_text(path)) == "predictor" or path.endswith(".predictor.json"):
+        from sqlcat.predict import Predictor
+
+        return Predictor.load(path)
+    return load_spec_or_fit(path)

@@ -7,7 +7,13 @@ from typing import Any
 
 import click
 
-from sqlcat.cli.arguments import load_spec_or_fit, reads_source, style_option, training_option
+from sqlcat.cli.arguments import (
+    load_spec_fit_or_predictor,
+    load_spec_or_fit,
+    reads_source,
+    style_option,
+    training_option,
+)
 from sqlcat.cli.terminal import note, print_sql, print_table, working
 from sqlcat.errors import SqlcatError
 
@@ -61,7 +67,7 @@ def fit(spec: str, source: str, output: str, **where: Any) -> None:
 
 
 @click.command()
-@click.argument("spec", metavar="SPEC|FIT")
+@click.argument("spec", metavar="SPEC|FIT|PREDICTOR")
 @click.argument("source")
 @click.option("-o", "--output", metavar="FILE", help="Write a .parquet, .csv, .tsv or .jsonl file.")
 @click.option("--into", metavar="TABLE", help="Create a table in the database.")
@@ -82,11 +88,11 @@ def run(
     rows: int,
     **how: Any,
 ) -> None:
-    """Encode SOURCE. With no -o or --into, show the first rows."""
+    """Encode SOURCE, or predict for it. With no -o or --into, show the first rows."""
     from sqlcat.fit.run import check_destination
     from sqlcat.io.paths import spare_inputs
 
-    loaded = load_spec_or_fit(spec)
+    loaded = load_spec_fit_or_predictor(spec)
     how = _with_history(loaded, how)
     writes = output is not None or into is not None
     if writes:
@@ -108,7 +114,7 @@ def run(
 
 
 @click.command()
-@click.argument("spec", metavar="SPEC|FIT")
+@click.argument("spec", metavar="SPEC|FIT|PREDICTOR")
 @click.argument("source")
 @click.option("--dialect", metavar="NAME", help="The warehouse to write for. Default: the spec's.")
 @click.option("--learn-from", metavar="TABLE", help="For a spec: learn from another table.")
@@ -117,13 +123,13 @@ def run(
 @style_option
 @reads_source
 def sql(spec: str, source: str, learn_from: str | None, **how: Any) -> None:
-    """Print the SQL that encodes SOURCE: live from a spec, frozen from a fit."""
-    from sqlcat.fit.api import Fit
+    """Print the SQL that encodes SOURCE: live from a spec, frozen from a fit or predictor."""
+    from sqlcat.fit.api import Spec
 
-    loaded = load_spec_or_fit(spec)
+    loaded = load_spec_fit_or_predictor(spec)
     how = _with_history(loaded, how)
     if learn_from is not None:
-        if isinstance(loaded, Fit):
+        if not isinstance(loaded, Spec):
             raise SqlcatError("--learn-from goes with a spec: a fit has already learned.")
         how["learn_from"] = learn_from
     with _about(spec), working():

@@ -491,6 +491,21 @@ class Fit:
         >>> "CASE" in Spec(features={"n": "count"}).fit("SELECT 7 AS n").sql("new", dialect="trino")
         True
         """
+        how: dict[str, Any] = {"dialect": dialect, "style": style, "db": db, "read": read}
+        return sql_text(*self.request(source, training=training, history=history, **how))
+
+    def request(
+        self,
+        source: object,
+        *,
+        dialect: str | None = None,
+        style: Style = "auto",
+        training: bool | None = None,
+        history: object = None,
+        db: object = None,
+        read: ReadOptions | None = None,
+    ) -> tuple[Learned, Request]:
+        """What `sql` writes its query from."""
         learned, types = self.learned, self.learned.column_types
         with reach(source, db, dialect, read, self.spec.dialect, types) as reached:
             written_for, relation, opened = reached
@@ -503,11 +518,11 @@ class Fit:
                 else:
                     past = Relation.named(str(history), written_for.name)
                 request = Request(relation, written_for, style=style, learn_from=past, as_of=True)
-                return sql_text(learned, request)
+                return learned, request
             if opened:
                 trained = as_training_rows(learned, self.fingerprint, opened, training)
                 relation, learned, training = portable(opened), trained or learned, bool(trained)
-            return sql_text(learned, Request(relation, written_for, bool(training), style))
+            return learned, Request(relation, written_for, bool(training), style)
 
 
 def _from_text(text: str, name: str) -> Fit:

@@ -21,10 +21,15 @@ _SAYS = {
 }
 
 
-def sql_text(learned: Learned, request: Request) -> str:
-    comment = _SAYS[request.training] if learned.plan.differs_in_training else ""
+def which_values(learned: Learned, request: Request) -> str:
+    """The comment above a query."""
     if request.as_of:
-        comment = "Values as of each row's own time, from the history before it."
+        return "Values as of each row's own time, from the history before it."
+    return _SAYS[request.training] if learned.plan.differs_in_training else ""
+
+
+def sql_text(learned: Learned, request: Request) -> str:
+    comment = which_values(learned, request)
     return render(Query(learned, request).tree(), request.dialect, comment=comment)
 
 

@@ -35,6 +35,7 @@ _TABLE_LOGS = {
 # How each kind of document is recognised, in order: a fit holds a spec, and a report may too.
 _DOCUMENTS = {
     "report": re.compile(r"\A\s*<(!doctype html|html)", re.IGNORECASE),
+    "predictor": re.compile(r'"sqlcat_predictor"\s*:\s*\d'),
     "fit": re.compile(r'"format_version"\s*:'),
     "spec": re.compile(r'(^|[{,]) *features *:|"features"\s*:\s*[{]', re.MULTILINE),
 }
@@ -169,11 +170,13 @@ def spare_inputs(output: FilePath, *inputs: object) -> None:
 
 
 def document_kind(text: str) -> str | None:
-    """Whether some text is a fit, a spec or a report, going by its look."""
+    """Whether some text is a fit, a spec, a predictor or a report, going by its look."""
     return next((kind for kind, mark in _DOCUMENTS.items() if mark.search(text)), None)
 
 
-def save_document(path: FilePath, text: str, kind: Literal["fit", "spec", "report"]) -> None:
+def save_document(
+    path: FilePath, text: str, kind: Literal["fit", "spec", "report", "predictor"]
+) -> None:
     """Write a document, but under no data file's name, and over nothing but its own kind."""
     target = as_path(path)
     extension = format_of(target)[0]
