@@ -14,6 +14,7 @@ PARTS = {
     "peers": "jobs",
     **dict.fromkeys(["small", "long", "wide", "analysis", "variety"], "shapes"),
     "dbt": "under_dbt",
+    "predictions": "predictions",
 }
 
 
