@@ -6,16 +6,18 @@ from functools import lru_cache
 
 from sqlglot import exp
 
+from sqlcat.encoders.formula import Term
 from sqlcat.plan.learned import Fold
 from sqlcat.plan.mappings import MappingPlan, orders
+from sqlcat.plan.names import value_column
 from sqlcat.sql import categories
 from sqlcat.sql.categories import FIRST_SEEN, MAPPING, CategorySums
 from sqlcat.sql.clauses import Ctes, passed, select, table
 from sqlcat.sql.dialects import DUCKDB
-from sqlcat.sql.formulas import mapping_query
+from sqlcat.sql.formulas import mapping_query, summand
 from sqlcat.sql.labels import Label, LabelType
 from sqlcat.sql.rendering import render
-from sqlcat.sql.schemes import Folds, Whole
+from sqlcat.sql.schemes import Folds, Summand, Whole
 from sqlcat.sql.training_rows import fold_rows
 from sqlcat.sql.trees import Node, column, literal, sql
 
@@ -91,3 +93,42 @@ def mappings_sql(shape: SumsShape, count: int) -> str:
             scheme = _FewFolds([*shape.folds, None])
     query = mapping_query(counts, mapping, scheme, shape.pools_as_before)
     return render(ctes.finish(query), DUCKDB, pretty=False)
+
+
+def totals_of(mapping: MappingPlan) -> dict[Term, str]:
+    """A column's name for each total across categories that the formulas read."""
+    totals = [leaf for leaf in mapping.leaves if isinstance(leaf, Term) and leaf.role == "total"]
+    return {term: f"given_total_{index}" for index, term in enumerate(totals)}
+
+
+class _Given(Whole):
+    """Each row brings its own sums and its own totals."""
+
+    def __init__(self, totals: dict[Term, str]) -> None:
+        self._totals = totals
+
+    def total(self, term: Term, summand: Summand) -> Node:
+        return column(self._totals[term])
+
+
+@lru_cache(maxsize=256)
+def values_sql(mapping: MappingPlan) -> str:
+    """The values for each row of `sums`, in order, which has the columns of `totals_of` too."""
+    ctes, totals = Ctes(["sums"]), totals_of(mapping)
+    given = (*(statistic.name for statistic in mapping.sums), *totals.values())
+    rows = select({"kind": literal("label")} | passed(given), "sums")
+    counts = CategorySums(ctes, "all", rows, (), {}, (), given, ())
+    values = ctes.add("all_values", mapping_query(counts, mapping, _Given(totals)))
+    names = [value_column(value.name) for value in mapping.values]
+    return render(ctes.finish(select(passed(names), values)), DUCKDB, pretty=False)
+
+
+@lru_cache(maxsize=256)
+def summands_sql(mapping: MappingPlan) -> str:
+    """What each row of `sums` adds to each total that is more than a plain sum."""
+    columns = {
+        name: summand(term, lambda statistic: column(statistic.name))
+        for term, name in totals_of(mapping).items()
+        if not term.linear
+    }
+    return render(select(columns, "sums"), DUCKDB, pretty=False)

@@ -10,12 +10,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sqlcat.encoders.formula import Value
 from sqlcat.encoders.row import Flag, Level, Lookup
 from sqlcat.fit.arrays import Array, one_chunk, to_arrow, to_numpy
 from sqlcat.fit.memory.codes import Coded
+from sqlcat.fit.memory.past import RunningSums, can_run
 from sqlcat.fit.memory.rows import MemoryRows
 from sqlcat.io.sources import Source
-from sqlcat.plan import FeaturePlan, Learned, MappingTable, Output
+from sqlcat.plan import FeaturePlan, Learned, MappingPlan, MappingTable, Output
 from sqlcat.plan.names import in_fold
 from sqlcat.sql.reader import Reader
 
@@ -24,34 +26,44 @@ _FLAGGED: WeakKeyDictionary[MappingTable, dict[Level, int]] = WeakKeyDictionary(
 
 
 def look_up(learned: Learned, source: Source, training: bool) -> dict[str, pa.Array]:
-    """The columns of each feature that needs no SQL, by name."""
-    plan, rows = learned.plan, MemoryRows(Reader(learned, source.relation), source)
-    outputs = plain_features(learned, training)
-    features = [plan.features[name] for name in outputs]
-    mappings = [plan.mappings[feature.mapping] for feature in features]
-    folds = rows.folds() if training and any(mapping.held_out for mapping in mappings) else None
+    """The columns of each feature that needs no join, by name."""
+    plan, reader = learned.plan, Reader(learned, source.relation)
+    rows, outputs = MemoryRows(reader, source), plain_features(learned, training)
+    mappings = {name: plan.mappings[plan.features[name].mapping] for name in outputs}
+    values = {name: _values(mappings[name], own) for name, own in outputs.items()}
+    held_out = [x for own in values.values() for x in own.values() if training and x.held_out]
+    folds = rows.folds() if held_out and not plan.time else None
+    past = RunningSums(reader, source, rows, held_out) if held_out and plan.time else None
 
-    def encoded(feature: FeaturePlan, coded: Coded) -> dict[str, pa.Array]:
-        table, own = learned.tables[feature.mapping], outputs[feature.name]
+    def encoded(feature: str, coded: Coded) -> dict[str, pa.Array]:
+        table = learned.tables[mappings[feature].name]
         places = _places(table, coded)
-        flags = {o.name: o.formula.level for o in own if isinstance(o.formula, Flag)}
+        flags = {o.name: o.formula.level for o in outputs[feature] if isinstance(o.formula, Flag)}
         columns = _flags(table, flags, places.take(coded.codes)) if flags else {}
-        for output in own:
-            if isinstance(output.formula, Lookup):
-                value = plan.mappings[feature.mapping].value(output.formula.value)
-                names, codes = [value.name], coded.codes
-                if folds is not None and value.held_out:
-                    names = [in_fold(value.name, fold) for fold in range(len(learned.folds))]
-                    codes = np.multiply(folds, len(coded), dtype=np.int32) + codes
-                by_label = [one_chunk(table.rows[name]).take(to_arrow(places)) for name in names]
-                columns[output.name] = pc.take(
-                    pa.concat_arrays(by_label), to_arrow(codes), boundscheck=False
-                )
+        for column, value in values[feature].items():
+            if past and value.held_out:
+                columns[column] = past.values(places.take(coded.codes), value)
+                continue
+            names, codes = [value.name], coded.codes
+            if folds is not None and value.held_out:
+                names = [in_fold(value.name, fold) for fold in range(len(learned.folds))]
+                codes = np.multiply(folds, len(coded), dtype=np.int32) + codes
+            by_label = [one_chunk(table.rows[name]).take(to_arrow(places)) for name in names]
+            columns[column] = pc.take(
+                pa.concat_arrays(by_label), to_arrow(codes), boundscheck=False
+            )
         return columns
 
-    coded = zip(features, rows.labels(mappings), strict=True)
+    coded = zip(mappings, rows.labels(list(mappings.values())), strict=True)
     found = rows.each(lambda pair: encoded(*pair), sorted(coded, key=lambda pair: -len(pair[1])))
     return {name: values for columns in found for name, values in columns.items()}
+
+
+def _values(mapping: MappingPlan, outputs: list[Output]) -> dict[str, Value]:
+    """The value of each output that is a plain lookup."""
+    return {
+        o.name: mapping.value(o.formula.value) for o in outputs if isinstance(o.formula, Lookup)
+    }
 
 
 def plain_features(learned: Learned, training: bool) -> dict[str, list[Output]]:
@@ -69,17 +81,21 @@ def _is_plain(
     plan, mapping = learned.plan, learned.plan.mappings[feature.mapping]
     if not mapping.width or mapping.key.missing == "mode" or feature.options.unseen != "neutral":
         return False
-    if mapping.past_values:
+    if not mapping.values or mapping.key.split or not all(_is_simple(x, training) for x in outputs):
         return False
+    held_out = [value for value in _values(mapping, outputs).values() if value.held_out]
+    if not training:
+        return not any(value in mapping.past_values for value in held_out)
+    if plan.time:
+        return all(can_run(plan, mapping, value) for value in held_out)
     numbered_folds = learned.folds and plan.fold and plan.fold.count and not plan.filters_rows
-    if training and mapping.held_out and not numbered_folds:
-        return False
-    return all(
-        not output.encoder.listed()
-        if isinstance(output.formula, Flag)
-        else isinstance(output.formula, Lookup) and not (training and output.in_training)
-        for output in outputs
-    )
+    return bool(numbered_folds or not held_out)
+
+
+def _is_simple(output: Output, training: bool) -> bool:
+    if isinstance(output.formula, Flag):
+        return not output.encoder.listed()
+    return isinstance(output.formula, Lookup) and not (training and output.in_training)
 
 
 def _places(table: MappingTable, coded: Coded) -> Array:

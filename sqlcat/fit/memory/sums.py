@@ -40,7 +40,7 @@ def sum_in_memory(
         for mapping in mappings
         for statistic in mapping.sums
     }
-    limbs = {addend: _limbs(addend, plan, rows) for addend in set(addends.values())}
+    limbs = {addend: limbs_of(addend, plan, rows) for addend in set(addends.values())}
     count = (plan.fold and plan.fold.count) or 1
     folds = rows.folds() if by_fold and any(mapping.held_out for mapping in mappings) else None
 
@@ -70,7 +70,7 @@ def sum_in_memory(
     return rows.each(lambda pair: (pair[0], summed(*pair)), coded)
 
 
-def _limbs(addend: Addend, plan: Plan, rows: MemoryRows) -> list[Array | None]:
+def limbs_of(addend: Addend, plan: Plan, rows: MemoryRows) -> list[Array | None]:
     """What each row adds to each limb of a sum. None stands for 1."""
 
     def numbers(name: str) -> Array:
