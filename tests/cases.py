@@ -95,10 +95,18 @@ TRAIN = _table(60, seed=1, first_id=-20, new=False)
 SCORE = _table(25, seed=2, first_id=1000, new=True)
 
 SIZES = ["s", "m", "l", "xl"]
+STATISTICS = [
+    *["mean", "sum", "std", "min", "max", "median", "distinct"],
+    *["difference", "ratio", "zscore"],
+]
 
 
 def _of(column, encode, **options):
     return {"from": column, **options, "encode": encode}
+
+
+def _distinct(*columns):
+    return {"aggregate": {"of": list(columns), "stats": "distinct"}}
 
 
 def _smoothed(*rules):
@@ -280,6 +288,88 @@ CASES = {
             "town": [*_smoothed(1, "sklearn", "james_stein"), {"target": {"parent": "region"}}],
         },
     },
+    "words": {
+        "target": "price",
+        "key": "id",
+        "folds": 3,
+        "features": {
+            "awkward": ["word_target", {"minhash": {"size": 3}}],
+            "messy": {"word_target": {"smooth": "sklearn", "column": "y"}},
+            "tags": _of("tags", {"word_target": {"delimiter": ",", "smooth": 0}}, missing="skip"),
+            "common": _of("tags", {"word_target": {"smooth": 2}}, top=3, missing="mode"),
+            "num": [{"word_target": {"smooth": "sigmoid"}}, {"minhash": {"size": 1}}],
+            "pair": _of(["code", "flag"], {"minhash": {"size": 2}}),
+        },
+    },
+    "weighted_words_of_classes": {
+        "target": {"column": "grade", "classes": ["top", "low"]},
+        "folds": {"column": "part"},
+        "weight": "wt",
+        "where": "amount > 30",
+        "features": {"tags": _of("tags", {"word_target": {"smooth": 1}}, min_share=0.15)},
+    },
+    "aggregates": {
+        "key": "id",
+        "weight": "wt",
+        "where": "size <> 'xl'",
+        "features": {
+            "colour": {"aggregate": {"of": ["amount", "num"], "stats": STATISTICS}},
+            "pair": _of(["flag", "town"], {"aggregate": {"of": "amount"}}, unseen="as_null"),
+            "pooled": _of("town", _distinct("awkward", "stamp", "flag", "day"), top=3),
+            "skipped": _of(
+                "town", {"aggregate": {"of": "Month", "stats": STATISTICS}}, missing="skip"
+            ),
+        },
+    },
+    "bins": {
+        "target": "y",
+        "key": "id",
+        "where": "size <> 'xl'",
+        "features": {
+            "amount": _of("amount", ["one_hot", "ordinal", "woe", "category"], bins=7),
+            "num": _of("num", ["ordinal", "category"], bins=5, missing_values=[-1]),
+            "listed": _of("num", ["thermometer", "count"], bins=[-1, 2.5, 10], missing="mode"),
+            "pair": _of(["amount", "flag"], ["target", "ordinal"], bins=2),
+            "both": _of(["Month", "num"], "count", bins={"Month": [6]}, min_count=5),
+        },
+    },
+    "second_targets": {
+        "target": {"column": "grade", "classes": "all"},
+        "key": "id",
+        "folds": 3,
+        "features": {
+            "colour": [
+                "target",
+                {"target": {"column": "price"}},
+                {"median": {"column": "price"}},
+                {"woe": {"column": "answer", "positive": "No"}},
+            ],
+            "town": _of("town", {"target": {"column": "y", "parent": "region"}}, min_count=6),
+        },
+    },
+    "others_left_out": {
+        "target": "y",
+        "key": "id",
+        "folds": "leave_one_out",
+        "where": "size <> 'xl'",
+        "features": {
+            "tags": {"word_target": {"smooth": 1}},
+            "colour": [{"target": {"column": "price"}}, {"aggregate": {"of": "amount"}}],
+        },
+    },
+    "others_of_the_past": {
+        "target": "y",
+        "key": "id",
+        "time": {"column": "tick", "gap": 1},
+        "where": "size <> 'xl'",
+        "features": {
+            "tags": _of("tags", {"word_target": {"smooth": 1}}, min_count=6),
+            "colour": [
+                {"target": {"column": "price", "smooth": 2}},
+                {"aggregate": {"of": "amount", "stats": ["mean", "sum", "zscore"]}},
+            ],
+        },
+    },
     "past_only_timestamps": {
         "target": "price",
         "time": {"column": "stamp", "gap": "1 day"},
@@ -306,7 +396,7 @@ def without_learned_columns(spec):
             if encoder not in _COLUMN_FOR_EACH_LABEL
             or isinstance(options.get("categories", options.get("order")), list)
         ]
-        if encoders:
+        if encoders and not isinstance(reference.long_form(feature).get("bins"), int):
             features[name] = reference.long_form(feature) | {"encode": encoders}
     return spec | {"features": features} if features else None
 

@@ -1,5 +1,6 @@
 """The encoders. Each is its options, its formula and its columns."""
 
+from sqlcat.encoders.aggregate import Aggregate
 from sqlcat.encoders.base import ENCODERS, Encoder
 from sqlcat.encoders.contrasts import BackwardDifference, Helmert, Polynomial, Sum
 from sqlcat.encoders.counts import Count, Frequency, Recency
@@ -9,9 +10,11 @@ from sqlcat.encoders.positions import BaseN, Binary, Gray, Ordinal, Thermometer
 from sqlcat.encoders.smoothing import Sigmoid
 from sqlcat.encoders.target import Median, ProbabilityRatio, Quantile, Target, TargetRank, Woe
 from sqlcat.encoders.text import Category, Hash
+from sqlcat.encoders.words import MinHash, WordTarget
 
 __all__ = [
     "ENCODERS",
+    "Aggregate",
     "BackwardDifference",
     "BaseN",
     "Binary",
@@ -24,6 +27,7 @@ __all__ = [
     "Hash",
     "Helmert",
     "Median",
+    "MinHash",
     "MultiHot",
     "OneHot",
     "Ordinal",
@@ -38,4 +42,5 @@ __all__ = [
     "TargetRank",
     "Thermometer",
     "Woe",
+    "WordTarget",
 ]

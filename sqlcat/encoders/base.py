@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from sqlcat.encoders.formula import Formula, TargetInfo, Value, ValueType
 from sqlcat.encoders.row import LabelText, Level, Lookup, Number
@@ -33,6 +33,8 @@ def as_listed(value: Any) -> tuple[Any, ...]:
 
 
 Listed = Annotated[tuple[Any, ...], BeforeValidator(as_listed)]
+# These characters are special in a regular expression's brackets or replacement.
+Delimiter = Annotated[str, Field(pattern=r"^[^\[\]\\^$]$")]
 
 
 def check_width(columns: int) -> None:
@@ -59,12 +61,32 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Split:
+    """How a label is cut into parts, each of which is a category. A row counts once in each.
+
+    Among `words`, the category NULL has every row, and `overall` sums are its sums.
+    """
+
+    into: Literal["items", "words", "trigrams"]
+    delimiter: str | None = None
+
+
+@dataclass(frozen=True)
+class OtherColumn:
+    """A column that formulas read as `x`: a number, a value of any type, or a second target."""
+
+    name: str
+    read_as: Literal["number", "value", "target"]
+    positive: str | int | None = None
+
+
+@dataclass(frozen=True)
 class Companion:
-    """A second feature that an encoder draws on: a parent column, or the items of a list."""
+    """A second feature that an encoder draws on: a parent column, or the parts of a label."""
 
     encoder: "Encoder"
     reads: str | None = None
-    split: str | None = None
+    split: Split | None = None
 
 
 class Vocabulary(Protocol):
@@ -142,7 +164,12 @@ class Encoder(Model):
     @property
     def id(self) -> str:
         """The name of this encoder's value in the mapping."""
-        return (f"{self.kind}_{self.name}" if self.name else self.kind) + self.ending
+        return (f"{self.title}_{self.name}" if self.name else self.title) + self.ending
+
+    @property
+    def title(self) -> str:
+        """What follows the feature's name in those of its columns."""
+        return self.kind
 
     @property
     def ending(self) -> str:
@@ -176,6 +203,13 @@ class Encoder(Model):
     def stable(self, before: int, after: int) -> bool:
         """Whether its columns keep their meaning when the categories grow in number."""
         return True
+
+    def problem_under_time(self) -> str | None:
+        return None
+
+    def other_column(self) -> OtherColumn | None:
+        """The column that it learns from, if not the target. That takes a mapping of its own."""
+        return None
 
     def companion(self) -> Companion | None:
         return None

@@ -2,9 +2,18 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, model_validator
 
-from sqlcat.encoders.base import Column, Companion, Context, Encoder, Listed, check_width
+from sqlcat.encoders.base import (
+    Column,
+    Companion,
+    Context,
+    Delimiter,
+    Encoder,
+    Listed,
+    Split,
+    check_width,
+)
 from sqlcat.encoders.formula import Value, flag, inline
 from sqlcat.encoders.positions import position
 from sqlcat.encoders.row import Flag, Level
@@ -77,14 +86,14 @@ class MultiHot(Flags):
     kind = "multi_hot"
     stateless = True
 
-    # These characters are special in a regular expression's brackets or replacement.
-    delimiter: Annotated[str, Field(pattern=r"^[^\[\]\\^$]$")] = ","
+    delimiter: Delimiter = ","
 
     def needs_labels(self) -> bool:
         return not self.categories
 
     def companion(self) -> Companion | None:
-        return None if self.categories else Companion(OneHot(top=self.top), split=self.delimiter)
+        items = Split("items", self.delimiter)
+        return None if self.categories else Companion(OneHot(top=self.top), split=items)
 
     def columns(self, feature: Context) -> list[Column]:
         items = inline(

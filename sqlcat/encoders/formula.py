@@ -16,6 +16,10 @@ Order: TypeAlias = Literal["sorted", "frequency", "appearance"]
 class Leaf:
     """A part of a formula that a back end supplies."""
 
+    @property
+    def operands(self) -> tuple[tuple[str, "Formula"], ...]:
+        return ()
+
 
 @dataclass(frozen=True)
 class RowSum(Leaf):
@@ -31,12 +35,30 @@ class RowSum(Leaf):
 
 
 @dataclass(frozen=True)
-class TargetQuantile(Leaf):
-    """A quantile of the target, in the category or `overall`."""
+class ByValue(Leaf):
+    """A statistic of the category, or `overall`, that takes the weight `n` of each value."""
 
-    q: float
     n: RowSum
     overall: bool
+
+
+@dataclass(frozen=True)
+class TargetQuantile(ByValue):
+    """A quantile of the target, or of the mapping's own number."""
+
+    q: float
+
+
+@dataclass(frozen=True)
+class Extreme(ByValue):
+    """The least value, or the greatest."""
+
+    greatest: bool
+
+
+@dataclass(frozen=True)
+class Distinct(ByValue):
+    """The number of the category's values."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +144,7 @@ def parts(operand: Formula) -> list[Term | Leaf]:
 
     def visit(item: Formula) -> None:
         if isinstance(item, Term | Leaf) and item not in found:
-            for _, child in item.operands if isinstance(item, Term) else ():
+            for _, child in item.operands:
                 visit(child)
             found[item] = None
 
@@ -135,7 +157,7 @@ def substituted(formula: Formula, same: Mapping[RowSum, RowSum]) -> Formula:
     if isinstance(formula, Term):
         operands = tuple((name, substituted(x, same)) for name, x in formula.operands)
         return replace(formula, operands=operands)
-    if isinstance(formula, TargetQuantile):
+    if isinstance(formula, ByValue):
         return replace(formula, n=same.get(formula.n, formula.n))
     return same.get(formula, formula) if isinstance(formula, RowSum) else formula
 
@@ -243,10 +265,11 @@ class TargetInfo:
     weighted: bool = False
     classes: tuple[str | int, ...] = ()
     binary: bool = False
+    name: str = "y"  # a second target is its mapping's `x`
 
     @property
     def target_names(self) -> list[str]:
-        return [f"y_{index}" for index in range(len(self.classes))] or ["y"]
+        return [f"y_{index}" for index in range(len(self.classes))] or [self.name]
 
     @property
     def targets(self) -> list[Moments]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from sqlcat.encoders.formula import Leaf
+from sqlcat.encoders.formula import Formula, Leaf, Term
 from sqlcat.model import as_list
 
 Labels: TypeAlias = tuple[str | int | float | None, ...]
@@ -77,8 +77,28 @@ class LabelText(OfMapping):
 
 
 @dataclass(frozen=True)
+class Item(OfMapping):
+    """One of the parts into which the row's label is split."""
+
+
+@dataclass(frozen=True)
+class OverItems(OfMapping):
+    """The mean, min or max of a formula over the label's parts, where it is not NULL.
+
+    Its `Item` and its lookups are each in a `step`.
+    """
+
+    summary: str
+    of: Term
+
+    @property
+    def operands(self) -> tuple[tuple[str, Formula], ...]:
+        return (("of", self.of),)
+
+
+@dataclass(frozen=True)
 class Number(OfMapping):
-    """The row's number, for a numeric feature."""
+    """The row's number, for a numeric feature or an aggregate."""
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """Encoders that learn from the target."""
 
 from functools import lru_cache
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from sqlcat.encoders.base import Column, Companion, Context
+from sqlcat.encoders.base import Column, Companion, Context, OtherColumn
 from sqlcat.encoders.formula import (
     Formula,
     Moments,
@@ -23,15 +23,38 @@ from sqlcat.encoders.formula import (
 from sqlcat.encoders.row import Level
 from sqlcat.encoders.smoothing import Smooth, trust
 from sqlcat.encoders.spans import LooksBack
-from sqlcat.model import Names
+from sqlcat.errors import SpecError
+from sqlcat.model import Label, Name, Names
 
 
 class Supervised(LooksBack):
-    """One column for the target, or for each of its classes."""
+    """One column for the target, or for each of its classes.
+
+    Parameters
+    ----------
+    column : a second target, to learn from in the place of the spec's.
+    positive : the label of that column which counts as 1.
+    """
 
     supervised = True
     output_type: ClassVar[ValueType] = "double"
     nullable: ClassVar[bool] = False
+
+    column: Name | None = None
+    positive: Label = None
+
+    @model_validator(mode="after")
+    def _positive_has_a_column(self) -> Self:
+        if self.positive is not None and not self.column:
+            raise SpecError("`positive` goes with `column`, or else in the spec's own `target`.")
+        return self
+
+    @property
+    def title(self) -> str:
+        return f"{self.column}_{self.kind}" if self.column else self.kind
+
+    def other_column(self) -> OtherColumn | None:
+        return OtherColumn(self.column, "target", self.positive) if self.column else None
 
     def formula(self, y: Moments, info: TargetInfo) -> Term:
         raise NotImplementedError
@@ -66,7 +89,7 @@ def _own_share(y: Moments, weight: Term) -> Term:
     return inline(":trust * COALESCE(:mean, 0)", trust=weight, mean=y.mean)
 
 
-def _blend(y: Moments, weight: Term) -> Term:
+def blend(y: Moments, weight: Term) -> Term:
     template = ":own + (1 - :trust) * :prior"
     return inline(template, own=_own_share(y, weight), trust=weight, prior=y.prior)
 
@@ -80,7 +103,7 @@ class Target(Supervised):
     parent: Annotated[Names, Field(max_length=8)] = ()
 
     def formula(self, y: Moments, info: TargetInfo) -> Term:
-        return _blend(y, trust(self.smooth, y, info))
+        return blend(y, trust(self.smooth, y, info))
 
     def companion(self) -> Companion | None:
         if not self.parent:
@@ -153,8 +176,8 @@ class ProbabilityRatio(Supervised):
     smooth: Smooth = "auto"
 
     def formula(self, y: Moments, info: TargetInfo) -> Term:
-        blend = _blend(y, trust(self.smooth, y, info, finite_odds=True))
-        p = step(f"probability{y.suffix}", ":p", p=blend)
+        smoothed = blend(y, trust(self.smooth, y, info, finite_odds=True))
+        p = step(f"probability{y.suffix}", ":p", p=smoothed)
         return inline("CASE WHEN :p < 1 - 1e-15 THEN :p / (1 - :p) END", p=p)
 
 
@@ -205,8 +228,8 @@ class Median(Supervised):
         return inline(
             ":trust * COALESCE(:own, 0) + (1 - :trust) * :whole",
             trust=trust(number(self.smooth), y, info),
-            own=TargetQuantile(self.fraction(), y.n, overall=False),
-            whole=TargetQuantile(self.fraction(), y.n, overall=True),
+            own=TargetQuantile(y.n, overall=False, q=self.fraction()),
+            whole=TargetQuantile(y.n, overall=True, q=self.fraction()),
         )
 
 

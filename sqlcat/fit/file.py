@@ -65,6 +65,7 @@ class _File(_Part):
     classes: list[str | int]
     folds: list[str] | list[int]
     modes: dict[str, list[str | int | float]]
+    edges: dict[str, list[float]] = {}
     outputs: list[_Output]
     mappings: dict[str, _Table]
     fingerprint: _Fingerprint | None = None
@@ -95,6 +96,7 @@ def dumps(learned: Learned, fingerprint: Fingerprint | None) -> str:
         "classes": plan.target.classes,
         "folds": learned.folds,
         "modes": learned.modes,
+        **({"edges": learned.edges} if learned.edges else {}),
         "outputs": [{"name": output.name, "feature": output.feature} for output in plan.outputs],
         "mappings": learned.tables,
     }
@@ -161,6 +163,11 @@ def _read(file: _File, spec: Options) -> Learned:
     if file.folds:
         known = range(spec.folds) if isinstance(spec.folds, int) else map(str, file.folds)
         _require(plan.fold and file.folds == list(known), "its folds do not match its spec")
+    edges = {name: tuple(own) for name, own in file.edges.items()}
+    rising = all(own == sorted(set(own)) for own in file.edges.values())
+    binned = [m.key.labels[0] for m in plan.mappings.values() if m.width == 1]
+    complete = all(x.edges_name in edges for x in binned if isinstance(x.bins, int))
+    _require(rising and complete, "the edges of its bins do not match its spec")
     tables, modes = {}, {}
     for mapping in plan.mappings.values():
         users = [name for name, f in plan.features.items() if f.mapping == mapping.name]
@@ -184,6 +191,7 @@ def _read(file: _File, spec: Options) -> Learned:
         last_time=source.last_time,
         last_known=source.last_known,
         modes=modes,
+        edges=edges,
         folds=tuple(file.folds),
         tables=tables,
     )

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from sqlcat.encoders.formula import ROWS, Scheme, Value
+from sqlcat.encoders.formula import ROWS, Scheme, TargetQuantile, Value
 from sqlcat.encoders.row import Labels
 from sqlcat.errors import SqlcatError, listing
 from sqlcat.fit.arrays import to_numpy
@@ -22,6 +22,7 @@ from sqlcat.fit.training_data import (
 )
 from sqlcat.io.sources import Source
 from sqlcat.plan import Learned, MappingKey, MappingPlan, Plan
+from sqlcat.plan.bins import quantile_edges
 from sqlcat.sql.exact_sums import Sums
 from sqlcat.sql.reader import Reader
 
@@ -53,6 +54,8 @@ def learn_columns(plan: Plan, source: Source | None) -> Learned:
     """Learn only what fixes the columns and their types. With no source, the spec must say it."""
     if source is None:
         remedy = "Give the database, so that they can be read now, or list them, or use a fit."
+        for label in plan.binned:
+            raise SqlcatError(f"the edges of the `bins` of {label.role} must be learned. {remedy}")
         for feature in plan.shaping:
             role = feature.role
             raise SqlcatError(f"the labels of {role} decide which columns there are. {remedy}")
@@ -79,6 +82,8 @@ def _learn(
     by_fold: bool,
     earlier: Learned | None,
 ) -> Learned:
+    edges = earlier.edges if earlier else _edges(data, source)
+    data = replace(data, learned=replace(data.learned, edges=edges))
     learned = replace(data.learned, modes=_modes(data, source, mappings))
     reader = Reader(learned, source.relation, strict=True)
     mappings = [mapping for mapping in mappings if mapping.values]
@@ -106,6 +111,21 @@ def _noting_target_rates(
         if mapping.name == first and (n := math.fsum(sums.sums[targets[0].n.name])):
             rates += [math.fsum(sums.sums[y.sum.name]) / n for y in targets]
         yield mapping, sums
+
+
+def _edges(data: TrainingData, source: Source) -> dict[str, tuple[float, ...]]:
+    """The edges of each number's bins. In a cross, only the columns of numbers get any."""
+    plan, reader = data.learned.plan, Reader(data.learned, source.relation)
+    alone = {m.key.labels[0] for m in plan.mappings.values() if m.width == 1}
+    by_value, edges = (Value("median", TargetQuantile(ROWS, False, 0.5)),), {}
+    for label in plan.binned:
+        if label in alone or reader.cell(label).type in ("integer", "float"):
+            counted = MappingPlan("", MappingKey(number=label), by_value, label.stem, label.role)
+            ((_, sums),) = sum_by_label(reader, source, [counted], data.measured)
+            values = to_numpy(sums.keys["y"].cast("double"), null=np.nan)
+            assert isinstance(label.bins, int)
+            edges[label.edges_name] = quantile_edges(values, sums.sums[ROWS.name], label.bins)
+    return edges
 
 
 def _modes(

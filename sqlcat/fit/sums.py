@@ -78,7 +78,7 @@ def too_many_labels(mapping: MappingPlan) -> SqlcatError:
 
 def _likeness(reader: Reader, mapping: MappingPlan, large: bool, by_fold: bool) -> Hashable:
     """What mappings that share a statement have in common."""
-    if mapping.key.split:
+    if mapping.key.split or (mapping.key.number and (mapping.width or mapping.quantiles)):
         return mapping.name
     if not large:
         return None

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sqlcat import limits
+from sqlcat.encoders.base import OtherColumn
 from sqlcat.errors import SqlcatError, listing, quoted
 from sqlcat.io.sources import Source
 from sqlcat.plan import Learned, MappingPlan, Plan, make_plan
-from sqlcat.plan.inputs import Input, TargetInput
+from sqlcat.plan.inputs import Input, TargetInput, ValueInput
 from sqlcat.plan.learned import Fold
 from sqlcat.sql.exact_sums import Extent
 from sqlcat.sql.labels import Label, without_nan
@@ -73,8 +74,9 @@ def measure(
     if plan.targets:  # the classes of one target are NULL in the same rows
         numbers["y"] = next(iter(plan.targets.values()))
     numbers |= {m.key.number: m.key.number for m in mappings if m.key.number and len(m.sums) > 1}
+    numbers = {name: x for name, x in numbers.items() if not isinstance(x, ValueInput)}
     for name, wanted in numbers.items():
-        node = reader.target(wanted) if isinstance(wanted, TargetInput) else reader.number(wanted)
+        node = reader.number(wanted)
         whole = reader.cell(wanted).type in ("integer", "boolean")
         asked[name] = node, ["count", "low", "high", *([] if whole else ["fractions", "smallest"])]
     if plan.time:
@@ -123,19 +125,26 @@ def check_training_data(plan: Plan, source: Source, summed: bool = True) -> Trai
     )
     for key in spec.key:
         relation.resolve(key, "`key`")
-    if plan.targets and (classes := _classes(source, Reader(learned, relation))):
-        learned = replace(learned, plan=make_plan(spec, classes))
+    if plan.targets and spec.target:
+        first = next(iter(plan.targets.values()))
+        if classes := _classes(source, Reader(learned, relation), first, spec.target.classes):
+            learned = replace(learned, plan=make_plan(spec, classes))
     reader = Reader(learned, relation)
+    for second in plan.second_targets:
+        _classes(source, reader, second, None)
     check_labels_span_folds(plan)
     asked = _label_questions(reader)
     if plan.fold and plan.fold.count:
         asked |= {("key", i): (key.node, ["varies"]) for i, key in enumerate(reader.keys())}
     if plan.known_at:
         asked["known_at"] = reader.checked_time(known=True), ["high"]
-    measured = measure(reader, source, plan.learned_mappings if summed else (), asked)
+    mappings = [m for m in plan.mappings.values() if summed or m.key.number in plan.second_targets]
+    measured = measure(reader, source, mappings, asked)
     _check_rows(reader, measured)
     if plan.targets:
-        _check_target(source, reader, measured)
+        _check_target(source, reader, measured, "y")
+    for second in plan.second_targets:
+        _check_target(source, reader, measured, second)
     label_types: dict[str, Literal["fraction", "date"]] = {}
     for name, found in measured.found.items():
         if isinstance(name, tuple) and found.get("fractions"):
@@ -172,24 +181,22 @@ def _distinct(source: Source, reader: Reader, label: Label, most: int) -> list[A
     return sorted(map(int if label.type == "integer" else str, found.column(0).to_pylist()))
 
 
-def _classes(source: Source, reader: Reader) -> list[Any]:
+def _classes(source: Source, reader: Reader, wanted: TargetInput, classes: Any) -> list[Any]:
     """Check a target that is made of labels. Returns its classes, if the spec asks for `all`."""
-    target, wanted = reader.plan.spec.target, next(iter(reader.plan.targets.values()))
-    assert target is not None
-    named = f"the target {quoted(target.column)}"
+    named = f"the target {quoted(wanted.text)}"
     numeric = reader.cell(wanted).type in ("integer", "float", "boolean")
-    if not target.classes and (target.positive is not None or numeric):
+    if not classes and (wanted.positive is not None or numeric):
         return []
     label = reader.target_label(wanted)
     labels = _distinct(source, reader, label, limits.CLASSES)
-    if target.classes == "all":
+    if classes == "all":
         if len(labels) > limits.CLASSES:
             raise SqlcatError(f"{named} has more than {limits.CLASSES} classes. Is it a number?")
         if not labels:
             raise SqlcatError(f"{named} has no value to learn from.")
         return labels
-    if target.classes:
-        absent = [listed for listed in target.classes if label.spell(listed) not in labels]
+    if classes:
+        absent = [listed for listed in classes if label.spell(listed) not in labels]
         if absent and len(labels) <= limits.CLASSES:
             raise SqlcatError(
                 f"{named} has no class {quoted(absent[0])}. It has {listing(labels)}."
@@ -211,7 +218,12 @@ def check_labels_span_folds(plan: Plan) -> None:
     for mapping in plan.mappings.values():
         plain = (x for x in mapping.key.labels if not (x.prefix or x.groups))
         read = {label.text.strip('"`').casefold() for label in plain}
-        if mapping.held_out and deciding and read >= set(map(str.casefold, deciding)):
+        if (
+            mapping.held_out
+            and not mapping.key.split
+            and deciding
+            and read >= set(map(str.casefold, deciding))
+        ):
             raise SqlcatError(
                 f"{mapping.role} is made of {listing(deciding)}, which decides a row's fold. So "
                 "training rows would all get the prior, and scored rows would not. Take the folds "
@@ -247,20 +259,24 @@ def _check_rows(reader: Reader, measured: Measured) -> None:
             raise SqlcatError(f"{wanted.role} has infinite values. Leave them out with `where`.")
 
 
-def _check_target(source: Source, reader: Reader, measured: Measured) -> None:
-    target, found = reader.plan.spec.target, measured.found["y"]
-    assert target is not None
-    named = f"the target {quoted(target.column)}"
+def _check_target(
+    source: Source, reader: Reader, measured: Measured, name: str | TargetInput
+) -> None:
+    """Check the spec's target, whose `name` is y, or a second one."""
+    plan, found, second = reader.plan, measured.found[name], isinstance(name, TargetInput)
+    target = name if isinstance(name, TargetInput) else next(iter(plan.targets.values()))
+    named = f"the target {quoted(target.text)}"
     if not found["count"]:
         raise SqlcatError(f"{named} is NULL in every training row of {reader.relation.name}.")
     low, high = found["low"], found["high"]
-    if "y" not in measured.extents:
+    if name not in measured.extents:
         raise SqlcatError(f"{named} has infinite or huge values. Leave them out with `where`.")
-    if target.positive is not None and high == 0:
-        label = reader.target_label(reader.plan.targets["y"])
+    if target.positive is not None and high == 0 and (second or not plan.target.classes):
+        label = reader.target_label(target)
         labels = listing(_distinct(source, reader, label, 8))
         raise SqlcatError(f"{named} is never {quoted(target.positive)}. It has {labels}.")
-    for encoder in reader.plan.spec.encoders:
+    own = OtherColumn(target.text, "target", target.positive) if second else None
+    for encoder in (e for e in plan.spec.encoders if e.other_column() == own):
         if encoder.target_range == "unit" and not 0 <= low <= high <= 1:
             raise SqlcatError(
                 f"{encoder.kind} needs a target from 0 to 1, but {named} runs from {low:g} to "

@@ -14,6 +14,7 @@ from sqlcat.fit.run import Run
 from sqlcat.io import frames
 from sqlcat.io.sources import open_source
 from sqlcat.plan import Columns, FeaturePlan, LabelInput, Learned, MappingTable
+from sqlcat.plan.bins import bin_labels
 from sqlcat.plan.learned import plain_label
 
 if TYPE_CHECKING:
@@ -60,6 +61,9 @@ def mapping_frame(learned: Learned, name: str) -> "pd.DataFrame":
     table = learned.tables[feature.mapping]
     rows = table.rows
     shown = rows.select(["kind", *(v for v in feature.values if not v.startswith("position_"))])
+    for other in _on_other_columns(learned, feature):
+        for value in (value for value in other.values if value not in shown.column_names):
+            shown = shown.append_column(value, learned.tables[other.mapping].rows[value])
     for encoder in feature.options.encode:
         if isinstance(encoder, Ordinal) and encoder.listed():
             codes = _encode_labels(learned, feature, encoder, rows.select(table.label_columns))[0]
@@ -70,7 +74,35 @@ def mapping_frame(learned: Learned, name: str) -> "pd.DataFrame":
     if table.width:
         levels = map(table.level, rows.select(["kind", *table.label_columns]).to_pylist())
         frame.insert(1, "category", pd.Series(list(map(_shown, levels)), dtype=object))
-    return frame
+    if learned.plan.mappings[feature.mapping].key.of_words:
+        frame["kind"] = frame["kind"].replace("null", "all")
+    return frame.take(_order_of_bins(learned, feature).to_numpy()).reset_index(drop=True)
+
+
+def _on_other_columns(learned: Learned, feature: FeaturePlan) -> list[FeaturePlan]:
+    """The members of a feature's family that have its categories, and aggregates or targets."""
+    plan = learned.plan
+    key = replace(plan.mappings[feature.mapping].key, number=None)
+    return [
+        member
+        for member in plan.features.values()
+        if member.written.owner == feature.written.owner
+        and member.written.other
+        and replace(plan.mappings[member.mapping].key, number=None) == key
+    ]
+
+
+def _order_of_bins(learned: Learned, feature: FeaturePlan) -> pa.Array:
+    """The places of a mapping's rows, once any bins are in the order of their values."""
+    table, labels = (
+        learned.tables[feature.mapping],
+        learned.plan.mappings[feature.mapping].key.labels,
+    )
+    keys = {"kind": table.rows["kind"]}
+    for name, edges in zip(table.label_columns, map(learned.edges_of, labels), strict=True):
+        own = table.rows[name]
+        keys[name] = own if edges is None else pc.index_in(own, pa.array(bin_labels(edges)))
+    return pc.sort_indices(pa.table(keys), [(name, "ascending") for name in keys])
 
 
 def _tells_apart(encoder: Encoder) -> bool:

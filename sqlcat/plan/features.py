@@ -9,7 +9,7 @@ from sqlcat.encoders.formula import Scheme, TargetInfo, Value
 from sqlcat.encoders.positions import position
 from sqlcat.encoders.spans import LooksBack, in_units
 from sqlcat.errors import quoted
-from sqlcat.plan.inputs import LabelInput, NumberInput
+from sqlcat.plan.inputs import Input, LabelInput, NumberInput, TargetInput, ValueInput
 from sqlcat.plan.mappings import MappingKey, MappingPlan, Pooling, orders
 from sqlcat.plan.names import in_fold, slug, stems
 from sqlcat.spec.feature import Feature, SpecFeature
@@ -27,6 +27,7 @@ class FeaturePlan:
     mapping: str
     values: tuple[str, ...]  # the names of its own values in the mapping
     encoders: tuple[Encoder, ...]  # the spec's, renamed where two would name a value alike
+    target: TargetInfo
 
     @property
     def name(self) -> str:
@@ -50,10 +51,15 @@ def plan_features(
     by_key: dict[MappingKey, list[str]] = {}
     owners = stems(spec.features)
     for written in spec.with_companions():
-        stem, role = owners[written.owner] + written.suffix, f"feature {quoted(written.owner)}"
-        context = Context(target, written.options.pooled, bool(spec.time))
+        suffix = f"_{slug(written.suffix)}" if written.suffix else ""
+        stem, role = owners[written.owner] + suffix, f"feature {quoted(written.owner)}"
+        context = Context(
+            target_of(_other(written), target), written.options.pooled, bool(spec.time)
+        )
         encoders = _named_apart(tuple(written.options.encoders), context)
-        values, past = _values(encoders, context, spec)
+        own = tuple(encoder for encoder in encoders if encoder.other_column() == written.other)
+        stateless = all(encoder.stateless for encoder in encoders)
+        values, past = ((), ()) if stateless else _values(own, context, spec)
         key = _key(written, stem, role)
         alike = by_key.setdefault(key, [])
         name = next(
@@ -67,8 +73,25 @@ def plan_features(
             both, past = _once([*shared.values, *values]), _once([*shared.past_values, *past])
             mappings[name] = replace(shared, values=both, past_values=past)
         names = tuple(value.name for value in values)
-        features[written.name] = FeaturePlan(written, stem, name, names, encoders)
+        features[written.name] = FeaturePlan(written, stem, name, names, encoders, context.target)
     return features, mappings
+
+
+def target_of(number: Input | None, target: TargetInfo) -> TargetInfo:
+    """What the formulas of a mapping with this number take for the target."""
+    if not isinstance(number, TargetInput):
+        return target
+    return TargetInfo(target.weighted, binary=number.positive is not None, name="x")
+
+
+def _other(written: SpecFeature) -> Input | None:
+    if (other := written.other) is None:
+        return None
+    stem = slug(other.name) or "other"
+    if other.read_as == "target":
+        return TargetInput(other.name, role="the target", stem=stem, positive=other.positive)
+    kind = NumberInput if other.read_as == "number" else ValueInput
+    return kind(other.name, role=f"`of` in feature {quoted(written.owner)}", stem=stem)
 
 
 def _can_hold(mapping: MappingPlan, values: tuple[Value, ...], past: tuple[Value, ...]) -> bool:
@@ -80,8 +103,6 @@ def _values(
     encoders: tuple[Encoder, ...], context: Context, spec: Options
 ) -> tuple[tuple[Value, ...], tuple[Value, ...]]:
     """What a table keeps, with its counts and positions, and what exists only as of a time."""
-    if all(encoder.stateless for encoder in encoders):
-        return (), ()
     kept, past = [_with_scheme(context.target.count, None, spec)], []
     for encoder in encoders:
         own = [_with_scheme(value, encoder, spec) for value in encoder.values(context)]
@@ -159,11 +180,14 @@ def _key(written: SpecFeature, stem: str, role: str) -> MappingKey:
                 fill=feature.missing["fill"] if isinstance(feature.missing, dict) else None,
                 required=feature.missing == "error",
                 truth_words=tuple(w for w in spelled if w.lower() in TRUE_WORDS + FALSE_WORDS),
+                bins=feature.bins_of(column),
             )
         )
+    of_words = feature.pooled and written.split is not None
     return MappingKey(
         tuple(labels),
+        _other(written),
         missing=feature.missing if feature.missing in ("skip", "mode") else "category",
         split=written.split,
-        pooling=Pooling(feature.top, feature.min_count, feature.min_share),
+        pooling=Pooling(feature.top, feature.min_count, feature.min_share, of_words),
     )

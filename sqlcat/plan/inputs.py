@@ -42,6 +42,13 @@ class LabelInput(Input):
     fill: ListedLabel = None
     required: bool = False  # NULL is an error
     truth_words: tuple[str, ...] = ()  # how the spec spells true and false
+    bins: int | tuple[float, ...] | None = None  # how many to learn, or their edges
+
+    @property
+    def edges_name(self) -> str:
+        """What a fit calls the edges that it learns."""
+        gaps = f" without {list(self.missing_values)}" if self.missing_values else ""
+        return f"{self.bins} bins of {self.text}{gaps}"
 
     @property
     def renames(self) -> bool:
@@ -51,7 +58,12 @@ class LabelInput(Input):
 
 @dataclass(frozen=True)
 class NumberInput(Input):
-    """A number: a numeric feature, or the weight."""
+    """A number: a numeric feature, a column that is aggregated, or the weight."""
+
+
+@dataclass(frozen=True)
+class ValueInput(Input):
+    """A value of any type, of which only equality counts."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from sqlcat.encoders.formula import ValueType
 from sqlcat.encoders.row import Labels, Level
 from sqlcat.errors import quoted
-from sqlcat.plan.inputs import ColumnType
+from sqlcat.plan.inputs import ColumnType, LabelInput
 from sqlcat.plan.names import Columns, label_columns
 from sqlcat.plan.plan import Plan
 
@@ -122,6 +122,7 @@ class Learned:
     last_time: float | None = None  # of the training rows, in microseconds for a date
     last_known: float | None = None  # when the last of their targets was known
     modes: Mapping[str, Labels] = field(default_factory=dict)
+    edges: Mapping[str, tuple[float, ...]] = field(default_factory=dict)  # by `edges_name`
     folds: tuple[Fold, ...] = ()  # those whose training values the tables carry
     tables: Mapping[str, MappingTable] = field(default_factory=dict)
 
@@ -140,6 +141,10 @@ class Learned:
 
     def column_type(self, name: str) -> ColumnType:
         return self.column_types.get(self.names.find(name) or name, "unknown")
+
+    def edges_of(self, label: LabelInput) -> tuple[float, ...] | None:
+        """The inner edges of a label's bins, or None if it has no bins."""
+        return self.edges.get(label.edges_name) if isinstance(label.bins, int) else label.bins
 
     def only(self, features: set[str]) -> "Learned":
         return replace(self, plan=self.plan.only(features))

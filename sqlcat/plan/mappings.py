@@ -4,19 +4,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from sqlcat.encoders.base import Split
 from sqlcat.encoders.formula import (
     ROWS,
+    ByValue,
     Leaf,
     Order,
     Position,
     RowSum,
-    TargetQuantile,
     Term,
     Value,
     parts,
 )
 from sqlcat.encoders.positions import position
-from sqlcat.plan.inputs import LabelInput, NumberInput
+from sqlcat.plan.inputs import Input, LabelInput
 from sqlcat.plan.names import label_columns
 
 
@@ -27,6 +28,7 @@ class Pooling:
     top: int | None = None
     min_count: int | None = None
     min_share: float | None = None
+    of_words: bool = False  # the others are left out, and a share is of the category NULL
 
     def __bool__(self) -> bool:
         return bool(self.top or self.min_count or self.min_share)
@@ -34,13 +36,17 @@ class Pooling:
 
 @dataclass(frozen=True)
 class MappingKey:
-    """What puts a row in a category. With no labels, all rows are one, and `number` is summed."""
+    """What puts a row in a category. With no labels, all rows are one. Formulas call `number` x."""
 
     labels: tuple[LabelInput, ...] = ()
-    number: NumberInput | None = None
+    number: Input | None = None
     missing: Literal["category", "skip", "mode"] = "category"
-    split: str | None = None  # the label is a list, and each item is a category
+    split: Split | None = None
     pooling: Pooling = Pooling()
+
+    @property
+    def of_words(self) -> bool:
+        return self.split is not None and self.split.into == "words"
 
 
 @dataclass(frozen=True)
@@ -79,13 +85,15 @@ class MappingPlan:
     def sums(self) -> list[RowSum]:
         """What the formulas and the pooling need to have added up for each category."""
         sums = [leaf for leaf in self.leaves if isinstance(leaf, RowSum)]
+        sums += [statistic.n for statistic in self.quantiles]
         if self.key.pooling or Position("frequency") in self.leaves or not sums:
             sums.insert(0, ROWS)
         return list(dict.fromkeys(sums))
 
     @property
-    def quantiles(self) -> list[TargetQuantile]:
-        return [leaf for leaf in self.leaves if isinstance(leaf, TargetQuantile)]
+    def quantiles(self) -> list[ByValue]:
+        """Those and the other statistics that take sums by value, in the column `y`."""
+        return [leaf for leaf in self.leaves if isinstance(leaf, ByValue)]
 
     def modes(self) -> list["MappingPlan"]:
         """For `missing: mode`, a mapping of each column in which the mode has position 0."""

@@ -76,7 +76,8 @@ class WantedName:
             return "" if self.suffix is None else str(self.suffix)
         if self.level.kind == "rare":
             return "other"
-        return "_".join("null" if c is None else slug(c) for c in self.level.labels)
+        words = ["null" if c is None else slug(c) for c in self.level.labels]
+        return "_".join([*words, str(self.suffix)] if self.suffix else words)
 
     @cached_property
     def name(self) -> str:

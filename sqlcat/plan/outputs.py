@@ -111,8 +111,10 @@ def _columns(
 ) -> Iterator[tuple[FeaturePlan, Encoder, Column]]:
     def context(feature: FeaturePlan, encoder: Encoder) -> Context:
         companion = features.get(feature.written.companions.get(encoder.id, ""))
+        if companion and encoder.other_column() != feature.written.other:
+            return context(companion, encoder)
         return Context(
-            shared.target,
+            feature.target,
             feature.options.pooled,
             shared.past_only,
             feature.mapping,
@@ -126,7 +128,8 @@ def _columns(
             if feature.written.is_companion or (encoder.needs_labels() and vocabularies is None):
                 continue
             try:
-                columns = named_apart.columns(context(feature, encoder))
+                maker = encoder if encoder.other_column() else named_apart
+                columns = maker.columns(context(feature, encoder))
                 check_width(width := width + len(columns))
             except SqlcatError as error:
                 raise SqlcatError(f"{feature.role}, {encoder.kind}: {error}") from None
@@ -134,12 +137,13 @@ def _columns(
 
 
 def _wanted_name(feature: FeaturePlan, encoder: Encoder, column: Column) -> WantedName:
-    stem = feature.stem if encoder.named_by_label else f"{feature.stem}_{encoder.kind}"
+    stem = feature.stem if encoder.named_by_label else f"{feature.stem}_{slug(encoder.title)}"
     if encoder.name and not (stem := slug(encoder.name)):
         raise SqlcatError(f"{feature.role}: the name {quoted(encoder.name)} needs an ASCII letter.")
-    stem += encoder.ending
+    stem += f"_{slug(encoder.ending)}" if encoder.ending else ""
     identity: Identity = (feature.name, encoder.id, column.suffix)
     if column.level:
         labels = (None if label is None else str(label) for label in column.level.labels)
         identity = (feature.name, encoder.id, column.level.kind, *labels)
+        identity += (column.suffix,) if column.suffix else ()
     return WantedName(identity, stem, column.suffix, column.level, feature.options.pooled)

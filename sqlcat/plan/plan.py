@@ -13,6 +13,7 @@ from sqlcat.plan.inputs import (
     ConditionInput,
     FoldInput,
     Input,
+    LabelInput,
     NumberInput,
     TargetInput,
     TimeInput,
@@ -65,8 +66,23 @@ class Plan:
 
     @property
     def shaping(self) -> list[FeaturePlan]:
-        """The features whose labels decide which columns there are."""
-        return [f for f in self.features.values() if any(e.needs_labels() for e in f.encoders)]
+        """The features whose labels decide which columns there are, or whose bins are learned."""
+        return [
+            feature
+            for feature in self.features.values()
+            if any(encoder.needs_labels() for encoder in feature.encoders)
+            or any(isinstance(x.bins, int) for x in self.mappings[feature.mapping].key.labels)
+        ]
+
+    @property
+    def binned(self) -> list[LabelInput]:
+        """The labels whose edges are learned."""
+        return [x for x in self.inputs if isinstance(x, LabelInput) and isinstance(x.bins, int)]
+
+    @property
+    def second_targets(self) -> list[TargetInput]:
+        numbers = dict.fromkeys(mapping.key.number for mapping in self.mappings.values())
+        return [number for number in numbers if isinstance(number, TargetInput)]
 
     @cached_property
     def training_mappings(self) -> list[MappingPlan]:

@@ -26,7 +26,8 @@ def plan_text(
         lines += [f"    {value.name}, from {_scheme(value.scheme)}" for value in values]
     lines += ["outputs", *(f"  {o.name} {o.type} = {_formula(o.formula)}" for o in outputs)]
     made = {output.feature for output in outputs if output.encoder.needs_labels()}
-    waiting = [f.name for f in shaping if f.name not in made and not f.written.is_companion]
+    asking = [f for f in shaping if any(encoder.needs_labels() for encoder in f.encoders)]
+    waiting = [f.name for f in asking if f.name not in made and not f.written.is_companion]
     return "\n".join(lines + [f"  the labels of {name} decide its columns" for name in waiting])
 
 

@@ -1,15 +1,21 @@
 """A feature's options, and the rules between them."""
 
+import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from sqlcat import limits
 from sqlcat.encoders import ENCODERS, Encoder
+from sqlcat.encoders.base import Companion, OtherColumn, Split
+from sqlcat.encoders.formula import number
 from sqlcat.errors import SpecError, listing, nearest, quoted
 from sqlcat.model import Count, Label, Model, Name, Names, as_label, as_list, one_of, plain
 from sqlcat.spec.expressions import columns_of
+
+_MOST_BINS = 256
 
 
 def keywords(value: Any) -> dict[str, Any]:
@@ -47,6 +53,31 @@ def _as_groups(value: Any) -> Any:
     return value
 
 
+Bins = int | tuple[float, ...]  # how many, or their edges
+
+
+def _as_bins(value: Any) -> Any:
+    if isinstance(value, dict) and value:
+        return {str(column): _as_column_bins(bins) for column, bins in value.items()}
+    return value if value is None else _as_column_bins(value)
+
+
+def _as_column_bins(value: Any) -> Bins:
+    if type(value) is int and 2 <= value <= _MOST_BINS:
+        return value
+    try:
+        edges = [float(edge) for edge in value] if isinstance(value, list | tuple) else []
+    except (TypeError, ValueError, OverflowError):
+        edges = []
+    finite = tuple(filter(math.isfinite, edges))  # the ends are open anyway
+    if not (0 < len(finite) < _MOST_BINS and all(a < b for a, b in pairwise(edges))):
+        raise SpecError(
+            f"should be a number from 2 to {_MOST_BINS}, or a list of rising edges, "
+            f"not {quoted(value)}."
+        )
+    return tuple(map(number, finite))
+
+
 class Feature(Model):
     """Where a feature's labels come from, how they are cleaned and pooled, and its encoders.
 
@@ -54,6 +85,7 @@ class Feature(Model):
     ----------
     from_, sql : the column or the columns of a cross, or else one expression over a row.
     trim, lower, missing_values, prefix, map, missing : how labels are cleaned, in this order.
+    bins : makes labels of a number: how many bins, or their edges, or these by column.
     top, min_count, min_share : which categories stay apart from the rare one.
     unseen : what a label that training did not have gets: "neutral", "as_null" or "error".
     encode : an encoder, or a list of them.
@@ -79,6 +111,12 @@ class Feature(Model):
             | dict[Literal["fill"], str | int],
         ),
     ] = "category"
+    bins: Annotated[
+        Any,
+        BeforeValidator(
+            _as_bins, json_schema_input_type=int | list[float] | dict[str, int | list[float]]
+        ),
+    ] = None
     top: Count | None = None
     min_count: Count | None = None
     min_share: Annotated[float, Field(gt=0, le=1)] | None = None
@@ -109,6 +147,25 @@ class Feature(Model):
     def numeric(self) -> bool:
         return self.encode[0].numeric
 
+    def bins_of(self, column: str | None) -> Bins | None:
+        bins: Bins | None = self.bins.get(column) if isinstance(self.bins, dict) else self.bins
+        return bins
+
+    @model_validator(mode="after")
+    def _can_be_binned(self) -> Self:
+        if self.bins is None:
+            return self
+        clashes = [name for name in self.options() if name in ("trim", "lower", "prefix", "map")]
+        clashes += [e.kind for e in self.encode if (other := e.companion()) and other.split]
+        if clashes:
+            raise SpecError(f"`bins` reads a number, so it cannot go with `{clashes[0]}`.")
+        if isinstance(self.bins, tuple) and len(self.from_) > 1:
+            raise SpecError("in a cross, say whose edges these are: `bins: {COLUMN: [...]}`.")
+        for column in self.bins if isinstance(self.bins, dict) else ():
+            if column not in self.from_:
+                raise SpecError(f"`bins` names {quoted(column)}, which is not in `from`.")
+        return self
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.from_ and self.sql:
@@ -124,7 +181,8 @@ class Feature(Model):
                 raise SpecError(f"{numeric[0]} reads one number, so it cannot go with {clash}.")
         width = len(self.from_) or 1
         for encoder in self.encode:
-            if width > 1 and (companion := encoder.companion()) and companion.split:
+            split = (companion := encoder.companion()) and companion.split
+            if width > 1 and split and split.into != "trigrams":
                 raise SpecError(f"{encoder.kind} reads one column, not a cross.")
             for level in encoder.listed() or ():
                 if len(level.labels) != width:
@@ -159,7 +217,8 @@ class SpecFeature:
     suffix: str  # what a companion adds to its owner's name in SQL
     options: Feature
     columns: tuple[str, ...]  # empty when the feature has `sql`
-    split: str | None
+    split: Split | None
+    other: OtherColumn | None  # that its encoders learn from
     companions: dict[str, str]  # their names, by encoder id
 
     @property
@@ -174,29 +233,38 @@ def family(name: str, features: dict[str, Feature]) -> list[SpecFeature]:
     """One of a spec's features, followed by its companions."""
 
     def members(
-        path: str, suffix: str, feature: Feature, column: str, split: str | None
+        path: str, suffix: str, feature: Feature, column: str, role: Companion | None
     ) -> list[SpecFeature]:
         columns = () if feature.sql else feature.from_ or (column,)
-        found = [own := SpecFeature(path, name, suffix, feature, columns, split, {})]
+        split, other = (role.split, role.encoder.other_column()) if role else (None, None)
+        found = [own := SpecFeature(path, name, suffix, feature, columns, split, other, {})]
         for encoder in feature.encoders:
-            if (companion := encoder.companion()) is None:
+            companion = encoder.companion()
+            if (elsewhere := encoder.other_column()) != other:
+                companion = Companion(encoder)
+            if companion is None:
                 continue
             base = features.get(companion.reads) if companion.reads else feature
             if base is None or base.numeric:
                 base = Feature(encode=companion.encoder)
             changes: dict[str, object] = {"encode": (companion.encoder,), "unseen": "neutral"}
+            ending = f"_{elsewhere.name}" if elsewhere and elsewhere != other else "_parent"
             if companion.split:
-                changes |= {"top": None, "min_count": None, "min_share": None}
+                ending = f"_{companion.split.into}"
+                if companion.split.into != "words":
+                    changes |= {"top": None, "min_count": None, "min_share": None}
+                elif base.missing == "skip":
+                    changes["missing"] = "category"
             inner = f"{path}/{encoder.id}"
             while inner in features:
                 inner += "/"
             own.companions[encoder.id] = inner
             found += members(
                 inner,
-                suffix + ("_items" if companion.split else "_parent"),
+                suffix + ending,
                 base.model_copy(update=changes),
                 companion.reads or column,
-                companion.split,
+                companion,
             )
         return found
 

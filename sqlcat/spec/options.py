@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from sqlcat import limits
 from sqlcat.encoders import Encoder
-from sqlcat.encoders.base import as_listed
+from sqlcat.encoders.base import OtherColumn, as_listed
 from sqlcat.encoders.spans import LooksBack, Span, as_span
 from sqlcat.errors import SpecError, SqlcatError, nearest, quoted
 from sqlcat.model import Label, Model, Name, Names, one_of
@@ -163,7 +163,19 @@ class Options(Model):
         options = {"target": self.target, "time": self.time, "folds": folds}
         columns = {name: option.column for name, option in options.items() if option}
         more = {"weight": self.weight, "known_at": self.time and self.time.known_at}
+        more |= {f"target {name}": name for name in self.targets[1:]}
         return columns | {name: column for name, column in more.items() if isinstance(column, str)}
+
+    @property
+    def other_columns(self) -> list[OtherColumn]:
+        """Those that are aggregated, and the second targets."""
+        return list(dict.fromkeys(filter(None, (e.other_column() for e in self.encoders))))
+
+    @property
+    def targets(self) -> list[str]:
+        """The target's column, and then those of the second targets."""
+        second = [other.name for other in self.other_columns if other.read_as == "target"]
+        return list(dict.fromkeys([self.target.column, *second])) if self.target else []
 
     @property
     def spans(self) -> list[Span]:
@@ -176,6 +188,7 @@ class Options(Model):
     def columns_read(self) -> set[str]:
         """The case-folded name of every column that the spec reads."""
         names = [*self.key, *self.training_columns.values()]
+        names += [other.name for other in self.other_columns]
         names += columns_of(self.where, self.dialect) if self.where else []
         names += [name for member in self.with_companions() for name in member.reads(self.dialect)]
         return {name.casefold() for name in names}
@@ -183,7 +196,7 @@ class Options(Model):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         for name, feature in self.features.items():
-            for encoder in feature.encode:
+            for encoder in feature.encoders:
                 if problem := self._problem_with(encoder):
                     raise SpecError(f"{encoder.kind} {problem}", ("features", quoted(name)[1:-1]))
         if self.dialect not in DIALECT_NAMES:
@@ -199,13 +212,16 @@ class Options(Model):
         return self
 
     def _check_target_is_hidden(self) -> None:
-        target = self.target.column.casefold() if self.target else None
+        targets = set(map(str.casefold, self.targets))
         for member in self.with_companions():
             with _at("features", member.owner):
-                if any(name.casefold() == target for name in member.reads(self.dialect)):
+                read = member.reads(self.dialect)
+                if member.other and member.other.read_as != "target":
+                    read.append(member.other.name)
+                if any(name.casefold() in targets for name in read):
                     raise SpecError("a feature cannot read the target: that gives the answer away.")
         for option, name in [*self.training_columns.items(), *(("key", k) for k in self.key)]:
-            if option != "target" and name.casefold() == target:
+            if not option.startswith("target") and name.casefold() in targets:
                 problem = "this cannot be the target, as a row's training values would reveal it."
                 raise SpecError(problem, (option,))
 
@@ -216,7 +232,11 @@ class Options(Model):
             return "looks back from each row's time. Add `time: COLUMN` to the spec."
         if encoder.needs_folds and self.scheme != "folds":
             return f"needs folds, so it cannot go with `{self.scheme}`. Use `target` instead."
+        if self.time and (problem := encoder.problem_under_time()):
+            return problem
         classified = self.target and (self.target.classes or self.target.positive is not None)
+        if other := encoder.other_column():
+            classified = other.positive is not None
         if encoder.target_range == "number" and classified:
             return "needs a numeric target, not classes."
         return None

@@ -8,6 +8,8 @@ from sqlglot import exp
 
 from sqlcat.encoders.formula import (
     ROWS,
+    ByValue,
+    Extreme,
     Order,
     Position,
     RowSum,
@@ -19,6 +21,7 @@ from sqlcat.encoders.formula import (
 from sqlcat.plan.mappings import MappingKey, MappingPlan, Pooling
 from sqlcat.sql.clauses import Ctes, Layers, descending, over, passed, select, subquery, union_all
 from sqlcat.sql.labels import Label, sort_keys
+from sqlcat.sql.splitting import each_item
 from sqlcat.sql.training_rows import TrainingRows, aggregate
 from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, sql
 
@@ -95,8 +98,8 @@ def live_sums(
     """Add up the training rows by a mapping's labels and by `grain`."""
     labels = {}
     for name, label in zip(mapping.label_columns, rows.labels(mapping), strict=True):
-        labels[name] = label.comparable() if mapping.key.split else label
-        if labels[name].type == "unknown":
+        labels[name] = label
+        if label.type == "unknown":
             labels[exact_text(name)] = label.text()
     in_order = Position("appearance") in mapping.leaves
     names = [name for statistic in sums for name in statistic.inputs] + list(grain)
@@ -113,7 +116,7 @@ def live_sums(
         totals[FIRST_SEEN] = sql("MIN(:x)", x=inputs["appearance"])
     if mapping.key.split:
         lists = select(keys | totals, source, group=list(keys.values()))
-        source, keys, totals = items(rows.ctes, mapping, lists, list(totals))
+        source, keys, totals = items(rows.ctes, mapping, lists, list(totals), grain)
         labels = {"label": Label(keys["label"], "text")}
     own = {"kind": kind(mapping.key, [keys[name] for name in mapping.label_columns])}
     return CategorySums(
@@ -159,20 +162,15 @@ def kind(key: MappingKey, labels: list[Node]) -> Node:
 
 
 def items(
-    ctes: Ctes, mapping: MappingPlan, lists: Node, sums: list[str]
+    ctes: Ctes, mapping: MappingPlan, lists: Node, sums: list[str], grain: Sequence[str]
 ) -> tuple[str, dict[str, Node], dict[str, Node]]:
     """Split each distinct list once, and count an item once however often a list repeats it.
 
     Returns the CTE of items, the columns to group it by, and the sums over it.
     """
-    name = ctes.add(f"{mapping.stem}_lists", lists)
-    template = "_split_rows(:lists, _text(label), :mark)"
-    pieces = sql(template, lists=column(name), mark=mapping.key.split)
-    item = sql("_exact(_trim(:x))", x=column("piece"))
-    columns = passed(["label", *sums]) | {"item": item}
-    query = select(columns, pieces, where=sql("LENGTH(:x) > 0", x=item), distinct=True)
-    name = ctes.add(f"{mapping.stem}_each", query)
-    return name, {"label": column("item")}, {s: sql("SUM(:x)", x=column(s, name)) for s in sums}
+    name = each_item(ctes, mapping, lists, [*grain, *sums])
+    keys = {"label": column("item")} | passed(grain)
+    return name, keys, {s: sql("SUM(:x)", x=column(s, name)) for s in sums}
 
 
 def with_previous(counts: CategorySums, seed: Node, orders: Sequence[Order]) -> CategorySums:
@@ -193,12 +191,12 @@ def pooled(counts: CategorySums, pooling: Pooling, as_before: bool = False) -> C
     layers = counts.layers()
     n = column(ROWS.name)
     refreshed = KEPT_BEFORE in counts.minima
-    size = n
+    size, of_words = n, pooling.of_words
     if as_before or (refreshed and pooling.top):  # a refresh keeps the top that it has
         pooling = Pooling()
     elif counts.grain or refreshed:
         size = layers.add("category_n", over(sql("SUM(:n)", n=n), counts.within()))
-    candidate = sql("kind IN ('label', 'null')")
+    candidate = sql("kind = 'label'" if of_words else "kind IN ('label', 'null')")
     rules = [candidate] if pooling else []
     if pooling.top:
         order = [sql("CASE WHEN :c THEN 0 ELSE 1 END", c=candidate), descending(size)]
@@ -207,7 +205,8 @@ def pooled(counts: CategorySums, pooling: Pooling, as_before: bool = False) -> C
     if pooling.min_count:
         rules.append(sql(":size >= :least", size=size, least=pooling.min_count))
     if pooling.min_share:
-        rows = layers.add("all_n", over(sql("SUM(:n)", n=n), counts.across()))
+        added = sql("SUM(CASE WHEN kind = 'null' THEN :n END)" if of_words else "SUM(:n)", n=n)
+        rows = layers.add("all_n", over(added, counts.across()))
         template = ":size / NULLIF(:rows, 0) >= :least"
         rules.append(sql(template, size=size, rows=rows, least=pooling.min_share))
     kept = all_of(rules) if rules else exp.false()
@@ -222,34 +221,43 @@ def pooled(counts: CategorySums, pooling: Pooling, as_before: bool = False) -> C
     columns = passed(counts.columns) | {"kind": sql(template, keep=keep, kind=kind)}
     columns |= {name: case([(keep, column(name, last))]) for name in counts.labels}
     # The earlier fit's rows have no time and no target, so only folds can carry them on.
-    own = (
-        sql(":x IS NULL", x=column(KEPT_BEFORE))
-        if as_before and set(counts.grain) - {"fold", "y"}
-        else None
-    )
-    return counts.then("pooled", select(columns, last, where=own))
+    filters = []
+    if as_before and set(counts.grain) - {"fold", "y"}:
+        filters.append(sql(":x IS NULL", x=column(KEPT_BEFORE)))
+    if of_words:
+        columns = passed(counts.columns)
+        filters.append(sql(":keep OR :kind <> 'label'", keep=keep, kind=kind))
+    return counts.then("pooled", select(columns, last, where=all_of(filters) if filters else None))
 
 
 def with_quantiles(
-    by_target: CategorySums, quantiles: Sequence[TargetQuantile]
-) -> tuple[CategorySums, dict[TargetQuantile, Term]]:
+    by_target: CategorySums, quantiles: Sequence[ByValue]
+) -> tuple[CategorySums, dict[ByValue, Term]]:
     """Collapse statistics by target value into statistics by category, with their quantiles.
 
     A quantile is the mean of the sorted targets between cumulative weights h and h + 1, which
     for whole weights is linear interpolation.
     """
     layers, y, weight = by_target.layers(), column("y"), column(quantiles[0].n.name)
-    added = sql("SUM(:n)", n=weight)
+    added, present = sql("SUM(:n)", n=weight), sql("CASE WHEN :n > 0 THEN 1 ELSE 0 END", n=weight)
     shares: dict[str, Node] = {}
     terms = {}
     for index, quantile in enumerate(quantiles):
         peers = by_target.across() if quantile.overall else by_target.within()
-        upto = layers.add("n_so_far", over(added, peers, [y], running=True))
-        size = layers.add("n_in_all", over(added, peers))
-        start = sql(":q * _greatest(:size - 1, 0)", q=quantile.q, size=size)
-        template = "_greatest(_least(:upto, :h + 1) - _greatest(:upto - :n, :h), 0)"
-        share = layers.add("overlap_n", sql(template, upto=upto, h=start, n=weight))
         mass, moment = RowSum(f"quantile_n_{index}"), RowSum(f"quantile_sum_{index}")
+        if isinstance(quantile, TargetQuantile):
+            upto = layers.add("n_so_far", over(added, peers, [y], running=True))
+            size = layers.add("n_in_all", over(added, peers))
+            start = sql(":q * _greatest(:size - 1, 0)", q=quantile.q, size=size)
+            template = "_greatest(_least(:upto, :h + 1) - _greatest(:upto - :n, :h), 0)"
+            share = layers.add("overlap_n", sql(template, upto=upto, h=start, n=weight))
+        elif isinstance(quantile, Extreme):
+            order = [descending(present), descending(y) if quantile.greatest else y]
+            nth = layers.add("nth_value", over(exp.RowNumber(), peers, order))
+            share = sql("CASE WHEN :nth = 1 THEN :present ELSE 0 END", nth=nth, present=present)
+        else:
+            shares[mass.name], terms[quantile] = present, inline(":values", values=mass)
+            continue
         shares |= {mass.name: share, moment.name: sql(":s * COALESCE(:y, 0)", s=share, y=y)}
         top, bottom = (overall(moment), overall(mass)) if quantile.overall else (moment, mass)
         terms[quantile] = inline(":top / NULLIF(:bottom, 0)", top=top, bottom=bottom)

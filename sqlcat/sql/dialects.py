@@ -115,6 +115,7 @@ _SPARK = {
     "_epoch_micros": "UNIX_MICROS(CAST({0} AS TIMESTAMP))",
     "_instant": "CAST({0} AS TIMESTAMP)",
     "_split_rows": "{0} LATERAL VIEW EXPLODE(SPLIT({1}, '[' || {2} || ']')) pieces AS piece",
+    "_numbered_rows": "{0} LATERAL VIEW EXPLODE(SEQUENCE(1, {1})) pieces AS piece",
     "_require": "CASE WHEN {0} THEN TRUE ELSE RAISE_ERROR({1} || {2}) END",
     "_if_zoned": "CASE WHEN TYPEOF({0}) = 'timestamp' THEN {1} ELSE {2} END",
     "_clock": "CONVERT_TIMEZONE('UTC', {1}, CAST('1970-01-01' AS TIMESTAMP_NTZ) + "
@@ -162,6 +163,7 @@ _ALL = [
             "_hash32": "CAST('0x' || SUBSTR(MD5({0}), 25, 8) AS BIGINT)",
             "_epoch_micros": "EPOCH_US({0})",
             "_split_rows": "{0} CROSS JOIN UNNEST(STRING_SPLIT({1}, {2})) AS pieces(piece)",
+            "_numbered_rows": "{0} CROSS JOIN UNNEST(GENERATE_SERIES(1, {1})) AS pieces(piece)",
             "_star_except": "{0} EXCLUDE ({1})",
             "_require": "CASE WHEN {0} THEN TRUE ELSE ERROR({1} || {2}) END",
         },
@@ -197,6 +199,7 @@ _ALL = [
             "_hash32": "CAST(CAST('x' || SUBSTR(MD5({0}), 25, 8) AS BIT(32)) AS BIGINT)",
             "_epoch_micros": "CAST(EXTRACT(EPOCH FROM {0}) * 1000000 AS BIGINT)",
             "_split_rows": "{0} CROSS JOIN UNNEST(STRING_TO_ARRAY({1}, {2})) AS pieces(piece)",
+            "_numbered_rows": "{0} CROSS JOIN GENERATE_SERIES(1, {1}) AS pieces(piece)",
             "_star_except": None,
         },
         decimal_digits=1_000,
@@ -226,6 +229,9 @@ _ALL = [
             "_epoch_micros": "(CAST(FLOOR(TO_UNIXTIME({0})) AS BIGINT) * 1000000 + "
             "CAST(SUBSTR(CAST(CAST({0} AS TIMESTAMP(6)) AS VARCHAR), -6) AS BIGINT))",
             "_split_rows": "{0} CROSS JOIN UNNEST(SPLIT({1}, {2})) AS pieces(piece)",
+            # SEQUENCE stops at 10,000.
+            "_numbered_rows": "{0} CROSS JOIN UNNEST(SPLIT(LPAD('', {1} - 1, ','), ',')) "
+            "WITH ORDINALITY AS pieces(blank, piece)",
             "_star_except": None,
             "_require": "CASE WHEN {0} THEN TRUE ELSE FAIL({1} || {2}) END",
             "_days": "DATE_DIFF('day', {0}, {1})",
@@ -274,6 +280,7 @@ _ALL = [
             "_hash32": "toInt64(reinterpretAsUInt32(reverse(substring(MD5({0}), 13, 4))))",
             "_epoch_micros": "toUnixTimestamp64Micro(toDateTime64({0}, 6, 'UTC'))",
             "_split_rows": "{0} ARRAY JOIN splitByString({2}, COALESCE({1}, '')) AS piece",
+            "_numbered_rows": "{0} ARRAY JOIN range(1, toInt64({1}) + 1) AS piece",
             # throwIf takes only a constant message.
             "_require": "(CAST(if(COALESCE({0}, FALSE), '', concat({1}, {2})) "
             "AS Enum8('' = 1)) = 1)",
@@ -310,6 +317,7 @@ _ALL = [
             "_hash32": "CAST('0x' || SUBSTR(TO_HEX(MD5({0})), 25, 8) AS INT64)",
             "_epoch_micros": "UNIX_MICROS(CAST({0} AS TIMESTAMP))",
             "_split_rows": "{0} CROSS JOIN UNNEST(SPLIT({1}, {2})) AS piece",
+            "_numbered_rows": "{0} CROSS JOIN UNNEST(GENERATE_ARRAY(1, {1})) AS piece",
             "_require": "CASE WHEN {0} THEN TRUE ELSE ERROR({1} || {2}) END",
         },
         quote=lambda name: "`" + literals.escaped(name, "'")[1:-1].replace("`", "\\`") + "`",
@@ -336,6 +344,8 @@ _ALL = [
             "_epoch_micros": "DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_TZ))",
             "_split_rows": "(SELECT {0}.*, u.value AS piece FROM {0}, "
             "LATERAL SPLIT_TO_TABLE({1}, {2}) AS u) AS pieces",
+            "_numbered_rows": "(SELECT {0}.*, u.index AS piece FROM {0}, "
+            "LATERAL SPLIT_TO_TABLE(REPEAT(',', {1} - 1), ',') AS u) AS pieces",
             "_star_except": "{0} EXCLUDE ({1})",
         },
         whole_pattern="{}",
@@ -365,6 +375,9 @@ _ALL = [
             "CAST({0} AS TIMESTAMP))",
             "_split_rows": "(SELECT lists.*, CAST(p AS VARCHAR(65535)) AS piece FROM (SELECT *, "
             "SPLIT_TO_ARRAY({1}, {2}) AS parts FROM {0}) AS lists, lists.parts AS p) AS pieces",
+            "_numbered_rows": "(SELECT lists.*, CAST(i + 1 AS INTEGER) AS piece FROM (SELECT *, "
+            "SPLIT_TO_ARRAY('0' || REPEAT(',0', {1} - 1), ',') AS parts FROM {0}) AS lists, "
+            "lists.parts AS p AT i) AS pieces",
             "_star_except": None,
         },
         rows=literals.as_selects,

@@ -10,14 +10,16 @@ from sqlglot import exp
 from sqlcat.encoders import row
 from sqlcat.encoders.formula import Formula, Leaf, Scheme, Term, Value
 from sqlcat.errors import SqlcatError, nearest, quoted
+from sqlcat.plan.features import target_of
 from sqlcat.plan.learned import Learned
 from sqlcat.plan.mappings import MappingPlan
 from sqlcat.plan.names import Namer, slug
 from sqlcat.sql import keep
 from sqlcat.sql.clauses import Ctes, extended, identifier, lateral_join, named, select, table
 from sqlcat.sql.dialects import Dialect
-from sqlcat.sql.formulas import write
+from sqlcat.sql.formulas import expand, write
 from sqlcat.sql.history import History, PastLookup
+from sqlcat.sql.items import ItemSummaries
 from sqlcat.sql.labels import Label, as_text, filled, matches, require
 from sqlcat.sql.live import LiveJoinLookup, LiveTraining, ViewKey, fits_windows, window_value
 from sqlcat.sql.lookups import (
@@ -93,7 +95,8 @@ class Query:
         self._aliases: dict[Hashable, str] = {}
         self._steps: dict[str, dict[str, Node]] = {name: {} for name in _STEPS}
         self._labels: dict[tuple[str, bool], list[Label]] = {}
-        self._lookups: dict[Hashable, Lookup] = {}
+        self._lookups: dict[tuple[str, Hashable], Lookup] = {}  # by mapping and form
+        self._items: dict[str, ItemSummaries] = {}
         self.reads_all_rows = False  # a row's values depend on the other rows of the query
         self.kept: list[str] | None = []
         if formulas is not None:
@@ -126,13 +129,18 @@ class Query:
 
     def tree(self, stored: Mapping[str, Node] | None = None) -> Node:
         """The whole query. `stored` has a FROM item for each table that is kept outside it."""
-        joins = [join for lookup in self._lookups.values() for join in lookup.joins(stored or {})]
+        joins: list[Node] = []
+        of_items: dict[str, list[Node]] = {name: [] for name in self._items}
+        for (name, _), lookup in self._lookups.items():
+            of_items.get(name, joins).extend(lookup.joins(stored or {}))
         rows, laterals = self._imported, []
         for name, added in self._steps.items():
             if added and self._star_shows_steps:
                 laterals.append(lateral_join(added, name))
             elif added:
                 rows = self._ctes.add(name, extended(rows, SOURCE, added))
+        for name, items in self._items.items():
+            joins.append(items.join(table(rows, SOURCE), laterals, of_items[name]))
         position = self._request.source.row_position()
         reorders = self._request.ordered and (joins or self.reads_all_rows)
         query = select(
@@ -203,9 +211,42 @@ class Query:
                 return self._lookup(mapping, frozen).known(part.or_rare)
             case row.LabelPart():
                 return labels[part.part].node
+            case row.Item():
+                return self._items_of(mapping).item.node
+            case row.OverItems():
+                return self._over_items(self._items_of(mapping), part, frozen)
             case row.Number():
                 return self._input("x", mapping)
         return as_text(labels)
+
+    def _items_of(self, mapping: MappingPlan) -> ItemSummaries:
+        if mapping.name not in self._items:
+            self.reads_all_rows = True
+            label = Label(as_text(self._labels_of(mapping, self._learned.frozen)), "text")
+            self._items[mapping.name] = ItemSummaries(
+                mapping, label, self._ctes, self._request.dialect
+            )
+        return self._items[mapping.name]
+
+    def _over_items(self, items: ItemSummaries, wanted: row.OverItems, frozen: bool) -> Node:
+        def resolve(part: Term | Leaf) -> Node | None:
+            if not (isinstance(part, Term) and part.role == "step"):
+                return None
+            return items.step(part, lambda: expand(part, lambda x: self._resolve(x, frozen)))
+
+        return items.summary(wanted, write(wanted.of, resolve))
+
+    def _keys_of(self, mapping: MappingPlan, frozen: bool) -> list[Label]:
+        """What looks a mapping up: the row's labels, or else each part of them."""
+        return (
+            [self._items_of(mapping).item]
+            if mapping.key.split
+            else self._labels_of(mapping, frozen)
+        )
+
+    def _beside_keys(self, mapping: MappingPlan, name: str, of_row: Label) -> Label:
+        """Something of the row, where the mapping is looked up."""
+        return self._items_of(mapping).carries(name, of_row) if mapping.key.split else of_row
 
     def _once(self, meaning: Hashable, name: str, node: Node, step: str = "with_inputs") -> Node:
         """Compute a value once for each row, unless `*` would then carry it to the output.
@@ -265,12 +306,13 @@ class Query:
             return self._once(name, "row__weight", self._reader.number(weight)) if weight else None
         return self._once(name, f"row__{name}", self._reader.target(self._plan.targets[name]))
 
-    def _teaches(self) -> Node | None:
+    def _teaches(self, mapping: MappingPlan | None = None) -> Node | None:
         """Whether the row is one that is learned from, or None if every row is."""
         if (condition := self._reader.condition()) is None:
             return None
         marked = sql("CASE WHEN :c THEN 1 ELSE 0 END", c=condition)
-        return sql(":x = 1", x=self._once("in_training", "row__in_training", marked))
+        mark = Label(self._once("in_training", "row__in_training", marked), "integer")
+        return (self._beside_keys(mapping, "in_training", mark) if mapping else mark).equals(1)
 
     @cached_property
     def _fold(self) -> Label:
@@ -301,7 +343,7 @@ class Query:
             small = 0 < rows.labelled.num_rows <= request.dialect.case_labels
             kind = FoldJoinLookup if by_fold and readable and small else CaseLookup
         if (key := (mapping.name, kind)) not in self._lookups:
-            labels = self._labels_of(mapping, True)
+            labels = self._keys_of(mapping, True)
             joins_null = request.runs_here or kind is FoldJoinLookup
             self._lookups[key] = (
                 CaseLookup(rows, labels)
@@ -312,11 +354,13 @@ class Query:
         assert isinstance(lookup, CaseLookup | JoinLookup)
         return lookup
 
-    def _view(self, scheme: Scheme) -> list[ViewKey]:
+    def _view(self, mapping: MappingPlan, scheme: Scheme) -> list[ViewKey]:
+        of_row = {"fold": self._fold} if scheme.rows == "other folds" else {}
         if scheme.rows == "all but one":
-            inputs = {name: self._input(name) for name in LeaveOneOut(self._plan.target).view}
-            return [ViewKey(name, node, "number") for name, node in inputs.items() if node]
-        return [ViewKey("fold", self._fold.node, self._fold.type)] if scheme.rows != "all" else []
+            names = LeaveOneOut(target_of(mapping.key.number, self._plan.target)).view
+            of_row = {n: Label(x, "double") for n in names if (x := self._input(n, mapping))}
+        keys = {name: self._beside_keys(mapping, name, x) for name, x in of_row.items()}
+        return [ViewKey(name, key.node, key.type) for name, key in keys.items()]
 
     def _live_lookup(self, mapping: MappingPlan, scheme: Scheme) -> Lookup:
         if (key := (mapping.name, scheme)) not in self._lookups:
@@ -326,9 +370,9 @@ class Query:
             regroups = mapping.key.pooling or mapping.key.missing == "skip"
             self._lookups[key] = LiveJoinLookup(
                 mapping,
-                list(map(self._comparable, self._labels_of(mapping, self._learned.frozen))),
+                list(map(self._comparable, self._keys_of(mapping, self._learned.frozen))),
                 scheme,
-                self._view(scheme),
+                self._view(mapping, scheme),
                 training=self._training,
                 dialect=self._request.dialect,
                 every_row_matches=not (self._request.learn_from or others or regroups),
@@ -360,12 +404,13 @@ class Query:
         if scheme.rows == "all":
             return self._lookup(mapping, frozen).value(value)
         if frozen and (folds := self._learned.folds):
-            own = self._frozen_lookup(mapping, True).value_by_fold(value, self._fold.node, folds)
+            own_fold = self._beside_keys(mapping, "fold", self._fold)
+            own = self._frozen_lookup(mapping, True).value_by_fold(value, own_fold.node, folds)
             by_key = self._fold.type == "integer" and not self._plan.filters_rows
-            held_out = None if by_key else self._fold.among(folds)
+            held_out = None if by_key else own_fold.among(folds)
         else:
             own = self._live_lookup(mapping, scheme).value(value)
-            held_out = self._teaches() if scheme.rows == "all but one" else None
+            held_out = self._teaches(mapping) if scheme.rows == "all but one" else None
         if held_out is None:
             return own
         return case([(held_out, own)], self._lookup(mapping, frozen).value(value))
@@ -375,10 +420,12 @@ class Query:
         # A row that is not learned from may have the full mapping, where that exists.
         has_others = self._request.training and plan.filters_rows and not plan.needs_history
         time = self._reader.time() if has_others else self._reader.checked_time()
-        moment = self._once("moment", "row__moment", time)
+        at = Label(self._once("moment", "row__moment", time), "unknown")
+        at = replace(at, type="double") if self._reader.time_kind() else at
+        moment = self._beside_keys(mapping, "moment", at).node
         if (key := (mapping.name, value.scheme)) not in self._lookups:
             self.reads_all_rows = True
-            labels = list(map(self._comparable, self._labels_of(mapping, self._learned.frozen)))
+            labels = list(map(self._comparable, self._keys_of(mapping, self._learned.frozen)))
             dialect = self._request.dialect
             self._lookups[key] = PastLookup(
                 mapping, labels, value.scheme, moment, self._history, dialect
@@ -393,7 +440,7 @@ class Query:
     def _by_window(self, mapping: MappingPlan, value: Value, scheme: Scheme) -> bool:
         return (
             self._style(mapping) == "window"
-            and not (self._request.learn_from or mapping.key.pooling)
+            and not (self._request.learn_from or mapping.key.pooling or mapping.key.split)
             and mapping.key.missing != "skip"
             and scheme.rows in ("all", "other folds")
             and fits_windows(value, scheme.rows != "all" and self._plan.target.weighted)

@@ -238,9 +238,10 @@ class SumsQuery:
             group = list(keys.values())
         source = rows.ctes.add("addends", select(columns, table(rows.read()), joins=joins))
         if first.key.split:
-            lists = select({"label": group[0]} | totals, source, group=group)
-            source, labels, totals = categories.items(rows.ctes, first, lists, list(totals))
-            keys = {next(iter(keys)): labels["label"]}
+            slot, *grain = keys
+            lists = select({"label": group[0]} | passed(grain) | totals, source, group=group)
+            source, labels, totals = categories.items(rows.ctes, first, lists, list(totals), grain)
+            keys[slot] = labels["label"]
             group = list(keys.values())
         query = self._pooled(keys, totals, source) if pooled else None
         query = query or select(keys | totals, source, group=group)

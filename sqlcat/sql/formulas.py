@@ -7,13 +7,13 @@ from sqlglot import exp
 
 from sqlcat.encoders.formula import (
     ROWS,
+    ByValue,
     Formula,
     Leaf,
     Own,
     Position,
     RowSum,
     SinceLatest,
-    TargetQuantile,
     Term,
 )
 from sqlcat.plan.mappings import MappingPlan
@@ -73,8 +73,8 @@ def mapping_query(
         counts = categories.pooled(counts, key.pooling, pools_as_before)
     if (key.pooling or key.missing == "skip" or seeded) and not scheme.merges_rows:
         counts = counts.regrouped("categories", counts.grain)
-    counts = scheme.spread(counts)
-    derived: dict[TargetQuantile, Term] = {}
+    counts, scheme.of_words = scheme.spread(counts), key.of_words
+    derived: dict[ByValue, Term] = {}
     if mapping.quantiles:
         counts, derived = categories.with_quantiles(counts, mapping.quantiles)
     formulas = _Formulas(counts, scheme, derived, key.missing == "skip" and not key.pooling)
@@ -98,7 +98,7 @@ class _Formulas:
         self,
         statistics: CategorySums,
         scheme: Whole,
-        quantiles: dict[TargetQuantile, Term],
+        quantiles: dict[ByValue, Term],
         skips: bool,
     ) -> None:
         self._statistics, self._scheme = statistics, scheme
@@ -121,7 +121,7 @@ class _Formulas:
                 return self._scheme.own(part)
             case SinceLatest():
                 return self._scheme.since_latest()
-            case TargetQuantile():
+            case ByValue():
                 return expand(self._quantiles[part], self.resolve)
             case Own("kind"):
                 return column("kind")

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from sqlcat.encoders.formula import ROWS, RowSum, Scheme, SinceLatest, Value
 from sqlcat.errors import SqlcatError
+from sqlcat.plan.inputs import Input
 from sqlcat.plan.mappings import MappingKey, MappingPlan
 from sqlcat.plan.names import value_column
 from sqlcat.sql import categories
@@ -20,6 +21,7 @@ from sqlcat.sql.live import FittedCategories, LiveTraining
 from sqlcat.sql.lookups import LookupTable, same
 from sqlcat.sql.past import ADDS, MOMENT, Past, asked, shared_sums
 from sqlcat.sql.reader import Reader
+from sqlcat.sql.splitting import each_item
 from sqlcat.sql.training_rows import TrainingRows
 from sqlcat.sql.trees import Node, all_of, cast, column, literal, sql
 
@@ -35,7 +37,7 @@ class History:
         plan = replace(encoded.plan, where=None, trains_on="all")
         self._encoded = replace(encoded, learned=replace(encoded.learned, plan=plan))
         self._imported = imported
-        self._totals: dict[Scheme, str] = {}
+        self._totals: dict[tuple[Scheme, Input | None], str] = {}
         self.lookups: list[PastLookup] = []
 
     @cached_property
@@ -64,7 +66,7 @@ class History:
             )
             labels = self.training.label_names(mapping)
             kept = select(passed(("kind", *labels)) | {KEPT_BEFORE: literal(1)}, name)
-        past = self._past(mapping, scheme, self._shared_totals(scheme))
+        past = self._past(mapping, scheme, self._shared_totals(scheme, mapping.key.number))
         events = self._events(mapping, mapping.sums, scheme)
         if kept is not None:
             events = categories.with_previous(events, kept, ())
@@ -80,21 +82,29 @@ class History:
         bounds = None if scheme.reach else self._bounds
         return Past(scheme, mapping, totals, bounds, _DAY if kind == "date" else 1)
 
-    def _shared_totals(self, scheme: Scheme) -> str:
+    def _shared_totals(self, scheme: Scheme, number: Input | None) -> str:
         """The CTE of all rows' sums at each asked moment. It is empty text if nothing reads one."""
-        if scheme not in self._totals:
-            sums = shared_sums([x.used for x in self.lookups if x.scheme == scheme])
-            self._totals[scheme] = ""
+        if (key := (scheme, number)) not in self._totals:
+            sums = shared_sums(
+                [x.used for x in self.lookups if (x.scheme, x.used.key.number) == key]
+            )
+            self._totals[key] = ""
             if sums:
-                past = self._past(_ALL_ROWS, scheme, None)
-                self._totals[scheme] = past.spread(self._events(_ALL_ROWS, sums, scheme)).name
-        return self._totals[scheme]
+                rows = replace(_ALL_ROWS, key=MappingKey(number=number))
+                past = self._past(rows, scheme, None)
+                self._totals[key] = past.spread(self._events(rows, sums, scheme)).name
+        return self._totals[key]
 
     def _events(self, mapping: MappingPlan, sums: Sequence[RowSum], scheme: Scheme) -> CategorySums:
         clock = "known_at" if scheme.known else MOMENT
         history = categories.live_sums(self.training.rows, mapping, sums, (clock,))
         time = self._asking.input("own_time", mapping) or exp.Null()
         own, pooled = self._asking.own_labels(mapping), self._asking.labels(mapping)
+        asking = self._asking.read()
+        if mapping.key.split:
+            lists = select({"label": pooled[0].node, "own_time": time}, asking, distinct=True)
+            asking, time = each_item(self.ctes, mapping, lists, ["own_time"]), column("own_time")
+            own = pooled = [Label(column("item"), "text")]
         labels = {}
         for name, label in zip(mapping.label_columns, pooled, strict=True):
             labels[name] = _like(label, history.labels[name])
@@ -107,9 +117,7 @@ class History:
         asks |= dict.fromkeys(history.sums, literal(0.0))
         adds = passed(history.category) | {MOMENT: column(clock), ADDS: literal(1)}
         adds |= dict.fromkeys(keys, exp.Null()) | passed(history.sums)
-        query = union_all(
-            [select(asks, self._asking.read(), distinct=True), select(adds, history.name)]
-        )
+        query = union_all([select(asks, asking, distinct=True), select(adds, history.name)])
         return replace(history.then("asks_and_adds", query), grain=(MOMENT, ADDS, *keys))
 
 

@@ -45,8 +45,8 @@ def kept_in_query(reader: Reader, training: bool, can_except: bool) -> list[str]
     """The kept columns, by the best evidence where the source's are not known. None for `*`."""
     plan, source, spec = reader.plan, reader.relation, reader.plan.spec
     if source.columns is None and not training and isinstance(spec.keep, tuple):
-        target = spec.target.column.casefold() if spec.target else None
-        return [reader.spelling(name) for name in spec.keep if name.casefold() != target]
+        targets = set(map(str.casefold, spec.targets))
+        return [reader.spelling(name) for name in spec.keep if name.casefold() not in targets]
     kept = kept_columns(plan, source)
     if kept is None and spec.keep == "rest" and not can_except and reader.learned.column_types:
         # The engine cannot say "all but these", so the training data's columns stand in.

@@ -7,6 +7,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from sqlcat.encoders.formula import ROWS, Leaf, RowSum, Scheme, Term, Value, parts
+from sqlcat.plan.features import target_of
 from sqlcat.plan.mappings import MappingPlan
 from sqlcat.plan.names import value_column
 from sqlcat.sql.categories import KEPT_BEFORE, exact_text
@@ -42,7 +43,7 @@ class LiveTraining:
         """The columns of a live mapping that hold its labels."""
         names = []
         for wanted, name in zip(mapping.key.labels, mapping.label_columns, strict=True):
-            unknown = self.reader.label(wanted).type == "unknown"
+            unknown = self.reader.label(wanted).type == "unknown" and not mapping.key.split
             names += [name, exact_text(name)] if unknown else [name]
         return names
 
@@ -65,9 +66,10 @@ class LiveTraining:
         if scheme.rows == "other folds":
             folds = rows.folds(mapping, and_none=plan.filters_rows)
             return live_mapping(rows, mapping, Folds(folds, whole_counts=True), kept)
-        return live_mapping(
-            rows, mapping, Whole() if scheme.rows == "all" else LeaveOneOut(plan.target), kept
-        )
+        if scheme.rows == "all":
+            return live_mapping(rows, mapping, Whole(), kept)
+        target = target_of(mapping.key.number, plan.target)
+        return live_mapping(rows, mapping, LeaveOneOut(target), kept)
 
 
 class FittedCategories:
@@ -159,6 +161,8 @@ class LiveJoinLookup:
     @cached_property
     def _own_labels(self) -> list[Label]:
         """The mapping's columns that identify a category."""
+        if self._mapping.key.split:
+            return [Label(column("label", self._name), "text")]
         labels = []
         for wanted, name in zip(self._mapping.key.labels, self._mapping.label_columns, strict=True):
             read = self._training.reader.label(wanted)

@@ -9,7 +9,8 @@ from sqlglot import exp
 
 from sqlcat.encoders.formula import Constant
 from sqlcat.errors import SqlcatError, quoted
-from sqlcat.plan.inputs import ColumnType, Input, LabelInput, TargetInput, TimeInput
+from sqlcat.plan.bins import bin_labels
+from sqlcat.plan.inputs import ColumnType, Input, LabelInput, TargetInput, TimeInput, ValueInput
 from sqlcat.plan.learned import Learned
 from sqlcat.plan.plan import Plan
 from sqlcat.spec.expressions import tells_integers_apart
@@ -28,7 +29,7 @@ from sqlcat.sql.labels import (
     without_nan,
 )
 from sqlcat.sql.relation import GAPS, Relation, Typed
-from sqlcat.sql.trees import Node, all_of, case, cast, literal, sql
+from sqlcat.sql.trees import Node, all_of, any_of, case, cast, literal, sql
 
 TRUTH_WORDS = {"yes": 1, "true": 1, "1": 1, "no": 0, "false": 0, "0": 0}
 _ZONED = ".*:[0-9.]+ ?(Z|[-+][0-9:]+)"
@@ -98,6 +99,8 @@ class Reader:
 
     def label(self, wanted: LabelInput) -> Label:
         """A cleaned label, before any mode takes the place of NULL."""
+        if (edges := self.learned.edges_of(wanted)) is not None:
+            return self._bin(wanted, edges)
         cell, spellings = self.cell(wanted), list[Constant](wanted.truth_words)
         if cell.type in ("boolean", "unknown") and not wanted.groups:
             spellings = [*self._few_labels.get(wanted, ()), *spellings]
@@ -108,6 +111,17 @@ class Reader:
         label = read_label(cell, learned, spellings, wanted.role, collated, self.strict)
         name = wanted.column and not wanted.renames and self.relation.names.find(wanted.column)
         return replace(clean(label, wanted), order=self.relation.orders.get(name or "", ()))
+
+    def _bin(self, wanted: LabelInput, edges: tuple[float, ...]) -> Label:
+        x, names = self.number(wanted), bin_labels(edges)
+        within = [
+            *(sql(":x <= :edge", x=x, edge=float(e)) for e in edges),
+            sql("NOT :x IS NULL", x=x),
+        ]
+        label = Label(
+            sql("_exact(_text(:x))", x=case(zip(within, map(literal, names), strict=True))), "text"
+        )
+        return replace(clean(label, replace(wanted, missing_values=())), order=tuple(names))
 
     @cached_property
     def _few_labels(self) -> dict[LabelInput, list[str | int]]:
@@ -121,7 +135,20 @@ class Reader:
         return found
 
     def number(self, wanted: Input) -> Node:
-        return _as_number(self.cell(wanted), wanted.role)
+        """An input that is summed or binned, as a double. A `ValueInput` may be of any type."""
+        if isinstance(wanted, TargetInput):
+            return self.target(wanted)
+        if isinstance(wanted, ValueInput):
+            return _as_value(self.cell(wanted))
+        cell = self.cell(wanted)
+        if not (isinstance(wanted, LabelInput) and wanted.missing_values):
+            return _as_number(cell, wanted.role)
+        template = "CASE WHEN :gap THEN NULL ELSE :x END"
+        if cell.type == "text":
+            gap = Label(cell.node, "text").among(wanted.missing_values)
+            cell = Typed(sql(template, gap=gap, x=cell.node), "text")
+        x = _as_number(cell, wanted.role)
+        return sql(template, gap=Label(x, "double").among(wanted.missing_values), x=x)
 
     def raw_label(self, wanted: Input, spellings: tuple[Constant, ...] = ()) -> Label:
         """The label of a key, a fold or a class, which takes no cleaning and no fractions."""
@@ -129,7 +156,8 @@ class Reader:
         return read_label(cell, learned, spellings, wanted.role, self.relation.collated)
 
     def target_label(self, wanted: TargetInput) -> Label:
-        return self.raw_label(wanted, self.plan.target.classes or (wanted.positive or "",))
+        classes = self.plan.target.classes if wanted in self.plan.targets.values() else ()
+        return self.raw_label(wanted, classes or (wanted.positive or "",))
 
     def target(self, wanted: TargetInput) -> Node:
         """The target as a double. It is NULL if `known_at` says that it is not known yet."""
@@ -149,8 +177,9 @@ class Reader:
         plan = self.plan
         conditions = [self.cell(plan.where).node] if plan.where else []
         if plan.trains_on == "with a target":
-            target = self.target(next(iter(plan.targets.values())))
-            conditions.append(sql("NOT :y IS NULL", y=target))
+            targets = [next(iter(plan.targets.values()))]
+            targets += [x for x in plan.second_targets if self.relation.names.find(x.text)]
+            conditions.append(any_of([sql("NOT :y IS NULL", y=self.target(y)) for y in targets]))
         if plan.trains_on == "until the end":
             conditions.append(sql(":t <= :end", t=self.time(), end=self.learned.last_time))
         return all_of(conditions) if conditions else None
@@ -294,6 +323,16 @@ def _as_learned(cell: Typed, learned: ColumnType, exactly: bool, role: str) -> T
     if learned == "text" and actual != "timestamp":
         return Typed(read_label(cell, learned, (), role, collated=False).node, learned)
     return cell
+
+
+def _as_value(cell: Typed) -> Node:
+    x, kind = cell
+    templates = {
+        "integer": ":x",
+        "float": "CASE WHEN NOT _is_nan(_double(:x)) THEN _double(:x) + 0 END",
+        "timestamp": "_epoch_micros(:x)",
+    }
+    return sql(templates.get(kind, "_exact(_text(:x))"), x=x)
 
 
 def _as_number(cell: Typed, role: str) -> Node:

@@ -34,6 +34,7 @@ class Whole:
     view: tuple[str, ...] = ()  # what a row must match, besides its labels, to find its values
     has_unseen_row = True
     merges_rows = False
+    of_words = False  # a row is in several categories, and once in NULL
     extra_sums: tuple[RowSum, ...] = ()
 
     statistics: CategorySums
@@ -57,7 +58,9 @@ class Whole:
         return _stored(statistic)
 
     def total(self, term: Term, summand: Summand) -> Node:
-        return over(_sum(summand(_stored)), self.statistics.across())
+        each = summand(_stored)
+        each = sql("CASE WHEN kind = 'null' THEN :x ELSE 0 END", x=each) if self.of_words else each
+        return over(_sum(each), self.statistics.across())
 
     def since_latest(self) -> Node:
         raise NotImplementedError

@@ -88,6 +88,8 @@ class TrainingRows:
     def labels(self, mapping: MappingPlan) -> list[Label]:
         """The labels that a mapping's sums are grouped by."""
         labels = self.own_labels(mapping)
+        if mapping.key.split:
+            return [labels[0].text()]
         if mapping.key.missing == "skip" and len(labels) > 1:
             whole = sql("NOT :gap", gap=any_of([label.equals(None) for label in labels]))
             labels = [replace(label, node=case([(whole, label.node)])) for label in labels]
@@ -102,7 +104,7 @@ class TrainingRows:
             return weight and sql("SIGN(:w)", w=weight)
         if name == "weight" and not self.reader.plan.weight:
             return None
-        if name == "x" and (number := mapping.key.number):
+        if name in ("x", "y") and (number := mapping.key.number):
             return self._column(number, f"{number.stem}__x", lambda: self.reader.number(number))
         return self._column(name, name, lambda: self._shared_input(name))
 

@@ -24,6 +24,22 @@ PACKED = {
             "amount": ["fill", "standardize"],
         },
     },
+    "words_aggregates_and_bins": {
+        "target": "price",
+        "key": "id",
+        "folds": 2,
+        "features": {
+            "awkward": [{"word_target": {"column": "y"}}, {"minhash": {"size": 2}}],
+            "amount": {
+                "bins": 3,
+                "encode": [
+                    "ordinal",
+                    {"aggregate": {"of": "Month", "stats": ["zscore", "max", "median"]}},
+                    {"aggregate": {"of": "messy", "stats": "distinct"}},
+                ],
+            },
+        },
+    },
     "weighted_quantiles_of_a_cross": {
         "target": "price",
         "key": "id",

@@ -8,13 +8,16 @@ import re
 
 import pandas as pd
 
+from tests.reference.aggregates import aggregate
 from tests.reference.labels import UNSEEN, Feature, listed
 from tests.reference.rows import Training, fold_of, records
 from tests.reference.supervised import SUPERVISED, supervised_columns
+from tests.reference.text import minhash, word_target
 from tests.reference.unsupervised import UNSUPERVISED
 
 __all__ = ["assert_equal", "assert_matches", "encode", "encoders_of", "fold_of", "long_form"]
 
+OTHERS = UNSUPERVISED | {"aggregate": aggregate, "minhash": minhash, "word_target": word_target}
 PLAIN_NAME = re.compile(r"[a-z0-9]+(_[a-z0-9]+)*")
 
 
@@ -33,7 +36,7 @@ def encoders_of(feature):
 
 def _unseen_rows(feature, encoder, options):
     vocabulary = options.get("categories", options.get("order"))
-    if encoder in ("hash", "multi_hot"):
+    if encoder in ("hash", "multi_hot", "minhash", "word_target"):
         return [False] * len(feature.labels)
     if isinstance(vocabulary, list | dict):
         return [label not in listed(vocabulary) for label in feature.labels]
@@ -53,8 +56,9 @@ def encode(spec, train, data, training):
             if encoder in SUPERVISED:
                 outputs = supervised_columns(encoder, feature, options, features)
             else:
-                outputs = UNSUPERVISED[encoder](feature, options)
-            stem = name if encoder in ("one_hot", "multi_hot") else f"{name}_{encoder}"
+                outputs = OTHERS[encoder](feature, options)
+            title = f"{options['column']}_{encoder}" if "column" in options else encoder
+            stem = name if encoder in ("one_hot", "multi_hot", "aggregate") else f"{name}_{title}"
             for suffix, values in outputs:
                 if feature.options.get("unseen") == "as_null":
                     unseen = _unseen_rows(feature, encoder, options)

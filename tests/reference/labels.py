@@ -3,11 +3,25 @@
 import re
 import unicodedata
 from collections import Counter
+from fractions import Fraction
 from functools import cached_property
 
 from tests.reference.rows import as_list, cell, evaluate
 
 RARE, UNSEEN, NULL = "rare", "unseen", (None,)
+
+
+class Bin(str):
+    """The label of a number's bin, which knows its place."""
+
+    def __new__(cls, x, edges):
+        names = [f"{edge:.6g}".replace("-", "minus ") for edge in edges]
+        place = sum(edge < x for edge in edges)
+        starts = ["up", *names]
+        label = f"{starts[place]} to {names[place]}" if place < len(edges) else f"over {starts[-1]}"
+        self = super().__new__(cls, label if edges else "any")
+        self.place = place
+        return self
 
 
 def text(value):
@@ -31,8 +45,12 @@ def listed(labels):
 
 def suffixes(categories):
     """Each flag's name suffix, or `_?` where the label needs a slug or could collide."""
+
+    def word(part):
+        return re.sub("[ .]", "_", part) if isinstance(part, Bin) else part
+
     spelled = [
-        "other" if c == RARE else "_".join("null" if part is None else part for part in c)
+        "other" if c == RARE else "_".join("null" if part is None else word(part) for part in c)
         for c in categories
     ]
     bare = [re.sub("[^a-z0-9]", "", unicodedata.normalize("NFKD", s).casefold()) for s in spelled]
@@ -49,8 +67,44 @@ class Feature:
         self.name, self.options, self.scheme = name, options, scheme
         self.missing = options.get("missing", "category")
 
+    def _edges(self, train, bins):
+        """As numpy's quantiles of the rows, each repeated for its weight, in exact arithmetic."""
+        if isinstance(bins, list):
+            return bins
+        weights = {x: w for x, w in self.count(train).items() if x is not None and w}
+        unit = min(1, *weights.values())
+
+        def nth(row):
+            passed = 0
+            for x in sorted(weights):
+                passed += weights[x] / unit
+                if passed > row:
+                    break
+            return Fraction(x)
+
+        edges = set()
+        for i in range(1, bins):
+            row, part = divmod(Fraction(sum(weights.values()) / unit - 1) * i / bins, 1)
+            edges.add(float(nth(row) + (nth(row + 1) - nth(row)) * part))
+        return sorted(edges - {min(weights), max(weights)})
+
+    def _binned(self, name, tables):
+        bins = self.options.get("bins")
+        bins = bins.get(name) if isinstance(bins, dict) else bins
+        if not (bins and any(map(_is_number, tables[0]))):
+            return tables
+        gaps = [None, *self.options.get("missing_values", [])]
+        tables = [[None if x in gaps else x for x in values] for values in tables]
+        edges = self._edges(tables[0], bins)
+        return [[x if x is None else Bin(x, edges) for x in values] for values in tables]
+
     @cached_property
     def columns(self):
+        names = as_list(self.options.get("from", self.name))
+        return list(map(self._binned, names, self._read))
+
+    @cached_property
+    def _read(self):
         """(training values, data values) for each column that the feature reads."""
         tables = self.scheme.train, self.scheme.data
         if "sql" in self.options:
@@ -72,15 +126,19 @@ class Feature:
             for train, data in self.columns
         ]
 
-    def sort_key(self, category):
+    def sort_key(self, category, bins_by_value=True):
         if category == RARE:
             return (1,)
+        if bins_by_value:
+            category = [f" {x.place:03}" if isinstance(x, Bin) else x for x in category]
         return 0, [
             (1,) if part is None else (0, int(part) if integer else part)
             for part, integer in zip(category, self.integer, strict=True)
         ]
 
     def _reduce(self, value):
+        if isinstance(value, Bin):
+            return value
         label, options = text(value), self.options
         if label is None:
             return None
@@ -129,7 +187,7 @@ class Feature:
         return counts
 
     def most_frequent(self, counts):
-        return sorted(counts, key=lambda c: (-counts[c], self.sort_key(c)))
+        return sorted(counts, key=lambda c: (-counts[c], self.sort_key(c, bins_by_value=False)))
 
     def _skipped(self, label):
         return self.missing == "skip" and None in label

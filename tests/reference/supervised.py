@@ -139,9 +139,9 @@ SUPERVISED = {
 }
 
 
-def _targets(scheme):
+def targets_of(scheme, encoder_options):
     """(name suffix, a number or None for each training row), one for each class."""
-    options = scheme.spec["target"]
+    options = encoder_options if "column" in encoder_options else scheme.spec["target"]
     options = options if isinstance(options, dict) else {"column": options}
     values = [cell(row, options["column"]) for row in scheme.train]
 
@@ -182,5 +182,5 @@ def supervised_columns(encoder, feature, options, features):
 
     return [
         (suffix, [value(tuple(targets), row) for row in range(len(scheme.data))])
-        for suffix, targets in _targets(scheme)
+        for suffix, targets in targets_of(scheme, options)
     ]

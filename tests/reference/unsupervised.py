@@ -146,7 +146,7 @@ def frequency(feature, options):
     return [("", [total(same) / total(rows) if same else 0.0 for same, rows in _counts(feature)])]
 
 
-def _spelled(label):
+def spelled(label):
     if len(label) == 1:
         return label[0]
     return "|".join(
@@ -156,7 +156,7 @@ def _spelled(label):
 
 def hashed(feature, options):
     buckets = options.get("buckets", 8)
-    rows = [-1 if c == NULL else md5_tail(_spelled(c)) % buckets for c in feature.labels]
+    rows = [-1 if c == NULL else md5_tail(spelled(c)) % buckets for c in feature.labels]
     if options.get("flags"):
         return _by_position(rows, buckets, lambda bucket, j: int(bucket == j))
     return [("", rows)]
@@ -164,13 +164,13 @@ def hashed(feature, options):
 
 def category(feature, options):
     other = "other"
-    while other in map(_spelled, feature.kept):
+    while other in map(spelled, feature.kept):
         other += "_"
 
     def value(label, pooled):
         if label == NULL:
             return None
-        return other if pooled == RARE else _spelled(label)
+        return other if pooled == RARE else spelled(label)
 
     return [("", list(map(value, feature.labels, feature.categories)))]
 

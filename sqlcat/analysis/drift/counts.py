@@ -55,7 +55,7 @@ def count_features(learned: Learned, source: Source) -> tuple[int, list[FeatureC
     }
     found = []
     for feature in plan.features.values():
-        if feature.mapping not in now:
+        if feature.mapping not in now or (feature.written.other and not feature.written.split):
             continue
         table, written, title = (
             learned.tables[feature.mapping],
@@ -103,6 +103,7 @@ def _only_counted(mapping: MappingPlan) -> MappingPlan:
     """The mapping with every label apart, and NULL counted where it would be refused."""
     labels = tuple(replace(label, required=False) for label in mapping.key.labels)
     key = replace(mapping.key, labels=labels, pooling=Pooling())
+    key = replace(key, number=None) if labels else key
     return replace(mapping, key=key, values=(Value("count", ROWS),))
 
 

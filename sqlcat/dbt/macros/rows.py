@@ -47,7 +47,7 @@ def _overlap() -> Node:
     counts = CategorySums(
         Ctes(), "", exp.Select(), scope=(), labels={}, grain=("y",), sums=("own",), minima=()
     )
-    with_quantiles(counts, [TargetQuantile(q, RowSum("own"), overall=False)])
+    with_quantiles(counts, [TargetQuantile(RowSum("own"), overall=False, q=q)])
     aliases = counts.ctes.finish(exp.Select()).find_all(exp.Alias)
     tree = next(alias.this for alias in aliases if alias.alias == "overlap_n")
     return rebuild(

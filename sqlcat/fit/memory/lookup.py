@@ -81,6 +81,8 @@ def _is_plain(
     plan, mapping = learned.plan, learned.plan.mappings[feature.mapping]
     if not mapping.width or mapping.key.missing == "mode" or feature.options.unseen != "neutral":
         return False
+    if feature.written.companions:  # its lookups are in other mappings
+        return False
     if not mapping.values or mapping.key.split or not all(_is_simple(x, training) for x in outputs):
         return False
     held_out = [value for value in _values(mapping, outputs).values() if value.held_out]

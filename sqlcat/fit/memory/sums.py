@@ -22,7 +22,7 @@ def can_sum(plan: Plan, mapping: MappingPlan, rows: int, by_fold: bool) -> bool:
     key, folds = mapping.key, plan.fold.count if plan.fold and by_fold and mapping.held_out else 1
     regrouped = key.split or key.missing == "mode" or (key.missing == "skip" and mapping.width > 1)
     ordered = mapping.quantiles or Position("appearance") in mapping.leaves
-    plain = mapping.width and not (regrouped or ordered or plan.filters_rows)
+    plain = mapping.width and not (key.number or regrouped or ordered or plan.filters_rows)
     return bool(plain and folds and (folds <= 10 or folds * rows <= _MOST_GROUPS))
 
 

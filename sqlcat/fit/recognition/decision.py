@@ -50,10 +50,17 @@ class _Decision:
         self._key = [Input(name) for name in plan.spec.key]
         # Values by fold are in the fit. The others are worked out from all the training rows.
         self._held_out = [mapping for mapping in plan.training_mappings if mapping.held_out]
+        self._numbers = [mapping.key.number for mapping in self._held_out]
         self._in_the_fit = bool(learned.folds) or not self._held_out
         needed = [plan.where, plan.fold, *(self._key if plan.fold and plan.fold.count else ())]
         if not self._in_the_fit:
-            needed += [plan.time, plan.known_at, plan.weight, *plan.targets.values()]
+            needed += [
+                plan.time,
+                plan.known_at,
+                plan.weight,
+                *plan.targets.values(),
+                *self._numbers,
+            ]
         self._lacks = self._absent(*needed)
         optional = ("where", "weight", "time", "known_at")
         absent: dict[str, Any] = {x: None for x in optional if self._absent(getattr(plan, x))}
@@ -61,7 +68,8 @@ class _Decision:
         absent |= {"targets": {}} if self._absent(*plan.targets.values()) else {}
         absent |= {"fold": None} if self._lacks or not learned.folds else {}
         self._reader = Reader(replace(learned, plan=replace(plan, **absent)), source.relation)
-        self._measured = measure(self._reader, source)
+        self._summed = [m for m in self._held_out if not self._absent(m.key.number)]
+        self._measured = measure(self._reader, source, self._summed)
 
     def _absent(self, *inputs: Input | None) -> list[str]:
         read = (n for one in inputs if one for n in one.reads(self._learned.plan.spec.dialect))
@@ -159,7 +167,7 @@ class _Decision:
         learned = replace(self._learned, plan=replace(self._learned.plan, trains_on=trains_on))
         measured = self._measured
         if trains_on != "all":
-            measured = measure(Reader(learned, self._source.relation), self._source)
+            measured = measure(Reader(learned, self._source.relation), self._source, self._summed)
         if not measured.rows:
             return None, measured
         return learn_again(learned, self._source, self._held_out, measured), measured
@@ -204,7 +212,11 @@ class _Decision:
     def _has_every_target(self) -> bool:
         """Whether the rows have all that it takes to learn the fit again, as far as is known."""
         plan, with_target = self._learned.plan, self._measured.with_target
-        if self._lacks or self._absent(plan.weight) or (plan.targets and not with_target):
+        if (
+            self._lacks
+            or self._absent(plan.weight, *self._numbers)
+            or (plan.targets and not with_target)
+        ):
             return False
         return self._fingerprint is None or self._fingerprint.with_target == with_target
 

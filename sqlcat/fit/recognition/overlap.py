@@ -55,10 +55,15 @@ class Tally:
         self._value = _target_value(self.mapping)
         self._has_weights = bool(plan.weight) == bool(plan.spec.weight)
         values = [position("sorted"), Value("n", ROWS, scheme=Scheme("other folds"))]
-        if plan.targets:
-            y = Moments.of(name := next(iter(plan.targets)), name, binary=False)
+        key, name = self.mapping.key, next(iter(plan.targets), None)
+        if key.number and self._value and source.relation.names.find(key.number.text):
+            name = "x"
+        elif key.number:
+            key, self._value = replace(key, number=None), None
+        if name:
+            y = Moments.of(name, name, binary=False)
             values += [Value("n_y", y.n), Value("sum", y.deviations), Value("scatter", y.scatter)]
-        counted = replace(self.mapping, values=tuple(values))
+        counted = replace(self.mapping, key=key, values=tuple(values))
         summed = list(sum_by_label(reader, source, [counted], measured, bool(self._folds)))
         # Positions that are row numbers put the new counts in the order of the fit's rows.
         numbered = self._table.rows.select(["kind", *counted.label_columns]).append_column(
@@ -70,7 +75,10 @@ class Tally:
         self._now = own.take(pc.sort_indices(own["position_sorted"]))
         self._before = self._padded(self._table.rows["count"])
         # The weight of a typical row.
-        self._unit = (self._before.sum() / learned.rows if plan.spec.weight else 0) or 1
+        total = self._table.special["null"]["count"] if key.of_words else self._before.sum()
+        self._unit = (total / learned.rows if plan.spec.weight else 0) or 1
+        # The categories that a typical row counts in.
+        self._repeats = self._before.sum() / total if total else 1
 
     def _padded(self, values: pa.ChunkedArray) -> Array:
         """A column of the fit's table, with 0 for each label that the fit does not have."""
@@ -79,6 +87,10 @@ class Tally:
 
     def overlap(self, only_with_target: bool, same_keys: bool) -> Overlap:
         """With `same_keys`, the rows are of the same things, perhaps at a later time."""
+        found = self._overlap(only_with_target, same_keys)
+        return replace(found, rows=found.rows / self._repeats)
+
+    def _overlap(self, only_with_target: bool, same_keys: bool) -> Overlap:
         weights = to_numpy(self._now["n_y" if only_with_target else "n"])
         before = self._before / self._unit
         now = weights / self._unit if self._has_weights else weights
@@ -99,6 +111,7 @@ class Tally:
         fair = totals * (1 - share) - 2 * np.sqrt(totals * share * (1 - share)) >= least
         fair = fair if least > 1 else totals > 0
         common, error = _in_common(now[fair], before[fair])
+        error *= math.sqrt(max(self._repeats - 1, 1))  # the words of a row come together
         covers = nearly or (not fewer and _surprise(totals, 1 - share) > _SURPRISE)
         common = trained if covers else common
         if common <= (0 if covers else max(_SIGMAS * error, _LEAST_SHARE * min(size, trained))):
