@@ -288,6 +288,16 @@ CASES = {
             "town": [*_smoothed(1, "sklearn", "james_stein"), {"target": {"parent": "region"}}],
         },
     },
+    "past_only_timestamps": {
+        "target": "price",
+        "time": {"column": "stamp", "gap": "1 day"},
+        "weight": "wt",
+        "features": {"colour": _of("colour", ["target", "count", "frequency"], top=3)},
+    },
+}
+
+# The macro package has none of these, and dbt builds a packed case in their place.
+MORE_CASES = {
     "words": {
         "target": "price",
         "key": "id",
@@ -370,13 +380,8 @@ CASES = {
             ],
         },
     },
-    "past_only_timestamps": {
-        "target": "price",
-        "time": {"column": "stamp", "gap": "1 day"},
-        "weight": "wt",
-        "features": {"colour": _of("colour", ["target", "count", "frequency"], top=3)},
-    },
 }
+ALL_CASES = CASES | MORE_CASES
 
 _COLUMN_FOR_EACH_LABEL = {
     *["one_hot", "multi_hot", "binary", "base_n", "gray", "thermometer"],
@@ -404,4 +409,4 @@ def without_learned_columns(spec):
 @cache
 def expected(name, training):
     """The reference's columns for a case: of TRAIN when training, else of SCORE."""
-    return reference.encode(CASES[name], TRAIN, TRAIN if training else SCORE, training)
+    return reference.encode(ALL_CASES[name], TRAIN, TRAIN if training else SCORE, training)

@@ -84,8 +84,7 @@ class Server:
     def _columns_read(self, names: tuple[str, ...]) -> dict[str, object]:
         """Those that features read, each with the type that None stands for."""
         plan, relation = self.learned.plan, _relation(names)
-        keys = (mapping.key for mapping in plan.mappings.values())
-        inputs = [one for key in keys for one in (*key.labels, key.number) if one]
+        inputs = plan.scoring_inputs
         read = [relation.resolve(n, x.role) for x in inputs for n in x.reads(plan.spec.dialect)]
         return {name: _TYPE_OF_NULL.get(self.learned.column_type(name), str) for name in read}
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from sqlcat.encoders.base import Context, Vocabulary
 from sqlcat.encoders.formula import TargetInfo, parts
-from sqlcat.encoders.row import Lookup
+from sqlcat.encoders.row import Lookup, Number
 from sqlcat.plan.features import FeaturePlan, plan_features
 from sqlcat.plan.inputs import (
     ConditionInput,
@@ -48,6 +48,14 @@ class Plan:
         inputs: list[Input | None] = [one for key in keys for one in (*key.labels, key.number)]
         inputs += [*self.targets.values(), self.weight, self.fold, self.time]
         inputs += [self.known_at, self.where]
+        return list(dict.fromkeys(one for one in inputs if one is not None))
+
+    @cached_property
+    def scoring_inputs(self) -> list[Input]:
+        """Those that a new row must have. Most numbers are only learned from."""
+        inputs: list[Input | None] = [x for m in self.mappings.values() for x in m.key.labels]
+        leaves = (leaf for output in self.outputs for leaf in parts(output.formula))
+        inputs += [self.mappings[x.mapping].key.number for x in leaves if isinstance(x, Number)]
         return list(dict.fromkeys(one for one in inputs if one is not None))
 
     @cached_property

@@ -11,11 +11,11 @@ import pytest
 import sqlcat
 from sqlcat.encoders import ENCODERS
 from tests import reference
-from tests.cases import CASES, SCORE, TRAIN
+from tests.cases import ALL_CASES, SCORE, TRAIN
 from tests.engines.cases import PACKED
 from tests.engines.conftest import SERVERS, on
 
-SPECS = PACKED | {f"core_{name}": spec for name, spec in CASES.items()}
+SPECS = PACKED | {f"core_{name}": spec for name, spec in ALL_CASES.items()}
 THOROUGH = SERVERS if os.environ.get("SQLCAT_ALL_CASES") else ["postgres"]
 
 everywhere = pytest.mark.parametrize(

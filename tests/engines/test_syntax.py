@@ -23,7 +23,7 @@ FROZEN = {
     "features": {
         "awkward": {"encode": ["frequency", "hash"], "unseen": "error"},
         "size": "one_hot",
-        "tags": {"multi_hot": {"top": 2}},
+        "tags": [{"multi_hot": {"top": 2}}, {"minhash": {"size": 1}}],
     }
 }
 TRANSLATED = ["isodow(t)", "upper(split_part(s, '@', 2))", "date_diff('day', t, t)", "right(s, 1)"]

@@ -5,12 +5,12 @@ from functools import cache
 import pytest
 
 import sqlcat
-from tests.cases import CASES, SCORE, TRAIN, expected, without_learned_columns
+from tests.cases import ALL_CASES, SCORE, TRAIN, expected, without_learned_columns
 from tests.conftest import connect_duckdb
 from tests.fit.helpers import load, run
 from tests.reference import assert_equal, assert_matches
 
-every_case = pytest.mark.parametrize("case", CASES)
+every_case = pytest.mark.parametrize("case", ALL_CASES)
 every_style = pytest.mark.parametrize("style", ["auto", "case", "join", "window"])
 both_uses = pytest.mark.parametrize("training", [True, False], ids=["training", "scoring"])
 
@@ -24,7 +24,7 @@ def db():
 
 @cache
 def spec_of(case):
-    return sqlcat.Spec.from_dict(CASES[case])
+    return sqlcat.Spec.from_dict(ALL_CASES[case])
 
 
 @cache
@@ -48,9 +48,9 @@ def test_live(db, case, style, training):
 
 @both_uses
 @every_style
-@pytest.mark.parametrize("case", [c for c in CASES if without_learned_columns(CASES[c])])
+@pytest.mark.parametrize("case", [c for c in ALL_CASES if without_learned_columns(ALL_CASES[c])])
 def test_live_without_a_connection(db, case, style, training):
-    spec = without_learned_columns(CASES[case])
+    spec = without_learned_columns(ALL_CASES[case])
     sql = live_sql(sqlcat.Spec.from_dict(spec), training, style=style, dialect="duckdb")
     assert_matches(run(db, sql), spec, TRAIN, TRAIN if training else SCORE, training)
 

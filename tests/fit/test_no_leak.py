@@ -107,6 +107,27 @@ def test_every_change_to_a_frame(seed, column, options, keyed):
 
 
 @pytest.mark.parametrize("keyed", [True, False], ids=["keyed", "keyless"])
+@pytest.mark.parametrize("kind", ["words", "second target"])
+def test_words_and_second_targets(kind, keyed):
+    """`y` is the noise that must not leak. As a second target, it stands beside `w`."""
+    rows, key = noise(7), {"key": "id"} if keyed else {}
+    if kind == "words":
+        feature = {"sql": "rare || ' ' || zipf || ' of'", "encode": {"word_target": {"smooth": 1}}}
+        spec = sqlcat.Spec(target="y", keep="all", features={"f": feature}, **key)
+    else:
+        feature = {"from": "rare", "encode": {"target": {"smooth": 1, "column": "y"}}}
+        spec = sqlcat.Spec(target="w", keep="all", features={"f": feature}, **key)
+    fit = spec.fit(rows)
+    assert leak(fit, rows, training=False) > 0.6
+    found = {name: leak(fit, changed) for name, changed in changes(rows, 7).items()}
+    assert {name: auc for name, auc in found.items() if auc and auc >= 0.55} == {}
+    assert None not in (found["copy"], found["shuffle"], found["polars"])
+    for seed in range(200, 204):
+        new = noise(seed, start=ROWS * (seed % 2))
+        assert fit.transform(new).equals(fit.transform(new, training=False))
+
+
+@pytest.mark.parametrize("keyed", [True, False], ids=["keyed", "keyless"])
 def test_every_file_and_a_new_process(keyed, tmp_path, duck):
     rows = noise(5).assign(truth=lambda f: f.y, y=lambda f: f.y + f.id / 7e4)
     fit = spec_for("rare", keyed).fit(rows)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import sqlcat
-from tests.cases import CASES, SCORE, TRAIN, expected
+from tests.cases import ALL_CASES, SCORE, TRAIN, expected
 from tests.fit.helpers import encode, load, run
 from tests.reference import assert_equal, fold_of
 
@@ -15,6 +15,7 @@ ANY_SCHEME = [
     {"target": {"parent": "region"}},
     "probability_ratio",
     "woe",
+    "word_target",
 ]
 FOLDS_ONLY = ["target_rank", {"quantile": {"q": 0.7}}, "median"]
 SCHEMES = {
@@ -82,9 +83,9 @@ def test_targets_outside_where_are_never_read(frame):
     )
 
 
-@pytest.mark.parametrize("case", ["flags", "counts_and_text", "options", "binary_target"])
+@pytest.mark.parametrize("case", ["flags", "counts_and_text", "options", "binary_target", "words"])
 def test_a_scored_row_does_not_depend_on_its_batch(case):
-    fitted = sqlcat.Spec.from_dict(CASES[case]).fit(TRAIN)
+    fitted = sqlcat.Spec.from_dict(ALL_CASES[case]).fit(TRAIN)
     for rows in ([0], [24, 3, 3, 3, 11]):
         assert_equal(fitted.transform(SCORE.take(rows)), expected(case, False).iloc[rows])
 
@@ -92,7 +93,7 @@ def test_a_scored_row_does_not_depend_on_its_batch(case):
 @pytest.mark.parametrize("case", ["flags", "ordinals", "options", "numeric_target", "past_only"])
 def test_row_order_does_not_matter(case):
     order = np.random.default_rng(0).permutation(len(TRAIN))
-    actual = sqlcat.Spec.from_dict(CASES[case]).fit_transform(TRAIN.take(order))
+    actual = sqlcat.Spec.from_dict(ALL_CASES[case]).fit_transform(TRAIN.take(order))
     assert_equal(actual, expected(case, True).iloc[order])
 
 

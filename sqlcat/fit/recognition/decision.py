@@ -70,6 +70,10 @@ class _Decision:
         self._reader = Reader(replace(learned, plan=replace(plan, **absent)), source.relation)
         self._summed = [m for m in self._held_out if not self._absent(m.key.number)]
         self._measured = measure(self._reader, source, self._summed)
+        found = self._measured.found
+        self._hidden = [x.text for x in plan.second_targets if x in found and not found[x]["count"]]
+        if not self._in_the_fit:
+            self._lacks += self._hidden
 
     def _absent(self, *inputs: Input | None) -> list[str]:
         read = (n for one in inputs if one for n in one.reads(self._learned.plan.spec.dialect))
@@ -214,6 +218,7 @@ class _Decision:
         plan, with_target = self._learned.plan, self._measured.with_target
         if (
             self._lacks
+            or self._hidden
             or self._absent(plan.weight, *self._numbers)
             or (plan.targets and not with_target)
         ):
