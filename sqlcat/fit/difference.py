@@ -148,7 +148,8 @@ def _definition(fit: Learned, output: Output) -> object:
     """What a column is made of. How a statistic is smoothed or pooled only moves its values."""
     encoder, plan = output.encoder, fit.plan
     key = plan.mappings[plan.features[output.feature].mapping].key
-    read = [wanted.text for wanted in (*key.labels, key.number) if wanted]
+    read: list[object] = [wanted.text for wanted in (*key.labels, key.number) if wanted]
+    read += [*map(fit.edges_of, key.labels), encoder.other_column()]
     if encoder.supervised:
         return read, encoder.kind, output.identity[2:], plan.spec.target, encoder.options().get("q")
     others = ("name", "order", "top", "categories")  # whose effects the names and the codes show

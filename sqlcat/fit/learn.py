@@ -1,7 +1,7 @@
 """Learning: everything for a fit, or only what decides the columns for live SQL."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from sqlcat.encoders.formula import ROWS, Scheme, TargetQuantile, Value
 from sqlcat.encoders.row import Labels
 from sqlcat.errors import SqlcatError, listing
-from sqlcat.fit.arrays import to_numpy
+from sqlcat.fit.arrays import Array, to_numpy
 from sqlcat.fit.carry_over import carry_over
 from sqlcat.fit.sums import sum_by_label
 from sqlcat.fit.tables import tables_from_sums
@@ -82,7 +82,7 @@ def _learn(
     by_fold: bool,
     earlier: Learned | None,
 ) -> Learned:
-    edges = earlier.edges if earlier else _edges(data, source)
+    edges = _edges(data, source, earlier.edges if earlier else {})
     data = replace(data, learned=replace(data.learned, edges=edges))
     learned = replace(data.learned, modes=_modes(data, source, mappings))
     reader = Reader(learned, source.relation, strict=True)
@@ -108,18 +108,31 @@ def _noting_target_rates(
     targets = plan.target.targets
     first = next((m.name for m in plan.learned_mappings if targets[0].sum in m.sums), None)
     for mapping, sums in summed:
-        if mapping.name == first and (n := math.fsum(sums.sums[targets[0].n.name])):
-            rates += [math.fsum(sums.sums[y.sum.name]) / n for y in targets]
+        if mapping.name == first:
+            rows = _each_row_once(mapping, sums)
+            if n := math.fsum(sums.sums[targets[0].n.name][rows]):
+                rates += [math.fsum(sums.sums[y.sum.name][rows]) / n for y in targets]
         yield mapping, sums
 
 
-def _edges(data: TrainingData, source: Source) -> dict[str, tuple[float, ...]]:
+def _each_row_once(mapping: MappingPlan, sums: Sums) -> slice | Array:
+    """The places of the sums that together count each row once."""
+    if not mapping.key.of_words:
+        return slice(None)
+    return np.flatnonzero(to_numpy(sums.keys["label"].is_null().cast("int8")))
+
+
+def _edges(
+    data: TrainingData, source: Source, earlier: Mapping[str, tuple[float, ...]]
+) -> dict[str, tuple[float, ...]]:
     """The edges of each number's bins. In a cross, only the columns of numbers get any."""
     plan, reader = data.learned.plan, Reader(data.learned, source.relation)
     alone = {m.key.labels[0] for m in plan.mappings.values() if m.width == 1}
     by_value, edges = (Value("median", TargetQuantile(ROWS, False, 0.5)),), {}
     for label in plan.binned:
-        if label in alone or reader.cell(label).type in ("integer", "float"):
+        if label.edges_name in earlier:
+            edges[label.edges_name] = earlier[label.edges_name]
+        elif label in alone or reader.cell(label).type in ("integer", "float"):
             counted = MappingPlan("", MappingKey(number=label), by_value, label.stem, label.role)
             ((_, sums),) = sum_by_label(reader, source, [counted], data.measured)
             values = to_numpy(sums.keys["y"].cast("double"), null=np.nan)

@@ -1,6 +1,5 @@
 """One query on each engine, with a model of each form and link, against the libraries."""
 
-
 import pyarrow as pa
 import pytest
 
