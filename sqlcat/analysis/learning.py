@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from sqlcat.fit.learn import learn, learn_columns
+from sqlcat.fit.learn import learn
 from sqlcat.fit.training_data import check_training_data
 from sqlcat.io.sources import Source
-from sqlcat.plan import FoldInput, Learned, MappingTable, Plan, make_plan
+from sqlcat.plan import FoldInput, Learned, make_plan
 from sqlcat.spec.options import Options
 from sqlcat.sql import PRIME, Label, Reader
 
@@ -33,14 +33,3 @@ def mapping_rows(spec: Options, source: Source) -> dict[str, list[dict[str, Any]
     learned = learn(check_training_data(make_plan(spec), source), source, by_fold=False)
     features = learned.plan.features
     return {name: learned.tables[own.mapping].known.to_pylist() for name, own in features.items()}
-
-
-def learn_by_fold(plan: Plan, source: Source, tables: dict[str, MappingTable]) -> Learned:
-    """What training values need. `tables` keeps the mappings between calls on one source."""
-    if not source.engine.in_process:
-        return learn_columns(plan, source)
-    new = {name for name, feature in plan.features.items() if feature.mapping not in tables}
-    learned = learn(check_training_data(plan.only(new), source), source, by_fold=True)
-    tables |= learned.tables
-    own = {name: tables[name] for name in plan.mappings}
-    return replace(learned, plan=plan.with_outputs(own), tables=own)

@@ -62,7 +62,7 @@ def sampled(source: Source, key: tuple[str, ...], share: float) -> Source:
         return source
     bucket = fold(residue([key_hash(source, key)]), _BUCKETS)
     last = max(1, round(share * _BUCKETS))
-    return _only(source, sql(":bucket < :last", bucket=bucket, last=last))
+    return only(source, sql(":bucket < :last", bucket=bucket, last=last))
 
 
 def thinned(source: Source, rows: int, wanted: int) -> Source:
@@ -72,11 +72,12 @@ def thinned(source: Source, rows: int, wanted: int) -> Source:
     if position := source.relation.row_position():
         # Steps of the golden ratio spread evenly over the rows, and follow no cycle of theirs.
         draw = sql("_integer(:i) * 1327217885 % :p", i=position, p=PRIME)
-        return _only(source, sql(":draw < :limit", draw=draw, limit=PRIME * wanted // rows))
-    return _only(source, sql(":draw < :share", draw=exp.Rand(), share=wanted / rows))
+        return only(source, sql(":draw < :limit", draw=draw, limit=PRIME * wanted // rows))
+    return only(source, sql(":draw < :share", draw=exp.Rand(), share=wanted / rows))
 
 
-def _only(source: Source, condition: Node) -> Source:
+def only(source: Source, condition: Node) -> Source:
+    """The rows that meet a condition."""
     rows = stored(source, over_rows(source.relation, [exp.Star()], condition))
     computed = isinstance(rows, exp.Subquery)
     some = replace(

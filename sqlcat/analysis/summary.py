@@ -90,6 +90,7 @@ class ColumnProfile:
     strength: float | None = None  # the share of the target's variance explained out-of-fold
     correlation: float | None = None  # with the target
     leaks: bool = False
+    period: bool = False  # its labels will not recur: it is a year, or marks a stretch of `time`
     against_null_share: float | None = None  # None if there is no other table, or it lacks this
     overlap: Overlap | None = None
 
@@ -134,6 +135,13 @@ class TableSummary:
     correlations: Correlations = Correlations()
     sampled_rows: int | None = None  # about how many rows gave the pairs and quantiles, if not all
     unpaired: tuple[str, ...] = ()  # columns left out of the pairs, in a very wide table
+    time: str | None = None  # the column that was given as the time
+
+    @property
+    def time_like(self) -> list[str]:
+        """The columns that might be given as `time`, if none was."""
+        dated = [column.name for column in self.columns if column.kind == "time" or column.period]
+        return [] if self.time else dated
 
     @property
     def rows(self) -> int:

@@ -18,8 +18,18 @@ def _target(column: str | None, positive: str | None, classes: bool) -> str | di
     return column if positive is None else {"column": column, "positive": positive}
 
 
+def read_time(text: str | None) -> Any:
+    """A column's name, or the YAML of a spec's `time`."""
+    from sqlcat.spec.yaml_text import parse_yaml
+
+    return parse_yaml(text) if text and text.lstrip().startswith("{") else text
+
+
 _target_option = click.option("--target", metavar="COLUMN", help="The column to predict.")
 _positive_option = click.option("--positive", metavar="LABEL", help="The label to predict.")
+time_option = click.option(
+    "--time", metavar="COLUMN", help="The rows' time, or {column: ..., gap: ..., known_at: ...}."
+)
 _classes_option = click.option("--classes", is_flag=True, help="The target's numbers are classes.")
 
 
@@ -28,6 +38,7 @@ _classes_option = click.option("--classes", is_flag=True, help="The target's num
 @_target_option
 @_positive_option
 @_classes_option
+@time_option
 @click.option("-o", "--output", metavar="SPEC", help="The file to write. Default: print the spec.")
 @click.option("--force", is_flag=True, help="Let -o replace a file that exists.")
 @click.option(
@@ -46,6 +57,7 @@ def init(
     target: str | None,
     positive: str | None,
     classes: bool,
+    time: str | None,
     output: str | None,
     force: bool,
     **how: Any,
@@ -63,7 +75,9 @@ def init(
 
     spare()
     with working():
-        spec = suggest(source, target=_target(target, positive, classes), **how)
+        spec = suggest(
+            source, target=_target(target, positive, classes), time=read_time(time), **how
+        )
     if output is None:
         click.echo(spec.to_yaml(), nl=False)
         return
@@ -88,6 +102,7 @@ def _holdout(text: str | None) -> float | str | None:
 @_target_option
 @_positive_option
 @_classes_option
+@time_option
 @click.option("--column", metavar="NAME", help="Compare encoders for this column or feature.")
 @click.option(
     "--encoder",
@@ -118,6 +133,7 @@ def evaluate(
     target: str | None,
     positive: str | None,
     classes: bool,
+    time: str | None,
     encoders: tuple[str, ...],
     holdout: str | None,
     as_json: bool,
@@ -134,6 +150,7 @@ def evaluate(
             {path: spec.spec if isinstance(spec, Fit) else spec for path, spec in loaded.items()},
             source,
             target=_target(target, positive, classes),
+            time=read_time(time),
             encoders=[parse_yaml(encoder) for encoder in encoders],
             holdout=_holdout(holdout),
             **how,

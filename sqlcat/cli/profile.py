@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from sqlcat.cli.advise import read_time, time_option
 from sqlcat.cli.arguments import reads_source
 from sqlcat.cli.terminal import note, working
 from sqlcat.errors import SqlcatError
@@ -15,6 +16,7 @@ _json_option = click.option("--json", "as_json", is_flag=True, help="Print every
 @click.argument("source")
 @click.option("--target", metavar="COLUMN", help="Relate each column to this one.")
 @click.option("--positive", metavar="LABEL", help="The target's label that counts as 1.")
+@time_option
 @click.option("--against", metavar="SOURCE", help="Compare with another table, such as new rows.")
 @click.option("--top", type=int, default=10, metavar="N", help="Labels to report for each column.")
 @_json_option
@@ -24,6 +26,7 @@ def profile(
     source: str,
     target: str | None,
     positive: str | None,
+    time: str | None,
     as_json: bool,
     html: str | None,
     **how: Any,
@@ -37,7 +40,7 @@ def profile(
         raise SqlcatError(f"--html takes a name that ends in .html, not {html}.")
     outcome = None if target is None else {"column": target, "positive": positive}
     with working():
-        found = describe(source, outcome, **how)
+        found = describe(source, outcome, time=read_time(time), **how)
     if html is not None:
         found.save_html(html)
         note(f"Wrote {html}.")

@@ -187,6 +187,12 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             free = isinstance(name, str) and name and unused(name.lower()) == name.lower()
             target = TargetColumn(column=str(name) if free else unused("target"))
         spec = Spec.from_dict(options | {"target": target})
+        if looking_back := [e.kind for e in spec.encoders if e.needs_history()]:
+            raise SpecError(
+                f"{looking_back[0]} needs a `history` here, which a pipeline cannot pass to "
+                "`transform`. Use `spec.fit(rows).transform(new, history=rows)`, or leave out "
+                "`window`, `half_life` and `recency`."
+            )
         if spec.supervised:
             if y is None:
                 raise SpecError("this encoder requires y to be passed, but the target y is None.")

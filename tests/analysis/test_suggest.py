@@ -315,8 +315,10 @@ def test_financial_inclusion_has_a_key_of_two_columns(shared_data):
 
 
 def test_amazon_access(shared_data):
-    rows = pd.read_csv(shared_data / "amazon_access.csv")
-    assert quality.scores(rows, "ACTION", quality.with_sqlcat, "tree").mean() >= 0.890
+    task = quality.from_file(shared_data, "amazon_access")
+    specs = [(quality.suggested(task, train, "tree"), train, test) for train, test in task.splits]
+    predictions = [quality.with_sqlcat(task, *own, "tree") for own in specs]
+    assert quality.scores(task, predictions).mean() >= 0.890
 
 
 def test_the_positive_label_is_named(mixed):

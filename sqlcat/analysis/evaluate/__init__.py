@@ -6,11 +6,13 @@ from typing import Any
 
 from sqlcat.analysis.evaluate.evaluation import Evaluation, Metric
 from sqlcat.analysis.target import read_target
+from sqlcat.analysis.timeline import Timeline
 from sqlcat.errors import SqlcatError, quoted, whole_number
 from sqlcat.fit.api import Spec
 from sqlcat.io.read_options import ReadOptions
-from sqlcat.io.sources import open_source
+from sqlcat.io.sources import Source, open_source
 from sqlcat.spec.feature import Feature
+from sqlcat.spec.options import TargetColumn
 
 ENCODERS = ("one_hot", "ordinal", "count", "target")
 _MOST_FLAGS = 100
@@ -22,6 +24,7 @@ def evaluate(
     db: object = None,
     *,
     target: str | Mapping[str, Any] | None = None,
+    time: str | Mapping[str, Any] | None = None,
     column: str | None = None,
     encoders: Sequence[object] = (),
     models: object = ("linear", "boosting"),
@@ -38,6 +41,7 @@ def evaluate(
         specs: One spec, a list, or a mapping by name. None compares a `column` alone.
         source, db, dialect, read: The rows and how to read them, as for `Spec.fit`.
         target: The column to predict, if not the specs' own.
+        time: The rows' time, written as in a spec, if not the specs' own. Splits then go forward.
         column, encoders: A column or feature, and the encoders to compare for it.
         models: `linear`, `boosting`, `forest`, `adaboost` or any scikit-learn estimator.
         folds: The folds of cross-validation.
@@ -68,9 +72,11 @@ def evaluate(
     named = _by_name(specs)
     with open_source(source, db, dialect, read) as opened:
         chosen = None if target is None else read_target(opened, target)
-        candidates = _candidates(named, chosen and chosen.plain(), column, encoders)
+        candidates = _candidates(named, chosen and chosen.plain(), time, column, encoders)
         first = _agreeing(candidates)
-        rows = read_rows(opened, first, holdout if isinstance(holdout, str) else None, sample)
+        timeline = _timeline(opened, candidates, time, first.target)
+        condition = holdout if isinstance(holdout, str) else None
+        rows = read_rows(opened, first, timeline, condition, sample)
     unfitted = estimators(models, rows.task, seed)
     splits, description = split_rows(rows, list(candidates.values()), folds, holdout, seed)
     contest = Contest(rows, splits, seed)
@@ -104,7 +110,11 @@ def _by_name(specs: object) -> dict[str, Spec]:
 
 
 def _candidates(
-    specs: dict[str, Spec], target: object, column: str | None, encoders: Sequence[object]
+    specs: dict[str, Spec],
+    target: object,
+    time: object,
+    column: str | None,
+    encoders: Sequence[object],
 ) -> dict[str, Spec]:
     """The specs to compare: those given, or one for each of a column's encoders."""
     given = {} if target is None else {"target": target}
@@ -118,6 +128,8 @@ def _candidates(
     options = (base.to_dict() if base else {"keep": []}) | given
     if "target" not in options:
         raise SqlcatError("evaluate needs a target. Give `target` (--target).")
+    if time is not None:
+        options.setdefault("time", dict(time) if isinstance(time, Mapping) else time)
     features = dict(base.features) if base else {}
     name = next((n for n in features if n.casefold() == column.casefold()), column)
     before = features[name].options() if name in features else {}
@@ -150,10 +162,28 @@ def _agreeing(specs: dict[str, Spec]) -> Spec:
             raise SqlcatError(
                 f"{quoted(name)} has no target. Add one, or give `target` (--target)."
             )
-        for option in ("target", "where", "weight", "time"):
+        for option in ("target", "where", "weight"):
             if getattr(spec, option) != getattr(first, option):
                 raise SqlcatError(
                     f"{quoted(first_name)} and {quoted(name)} differ in `{option}`, so their "
                     "scores cannot be compared. Make it the same in both."
                 )
     return first
+
+
+def _timeline(
+    source: Source,
+    specs: dict[str, Spec],
+    time: str | Mapping[str, Any] | None,
+    target: TargetColumn | None,
+) -> Timeline | None:
+    """The time by which all specs are split: the one given, or that of the specs that have one."""
+    times = {quoted(name): spec.time for name, spec in specs.items() if spec.time}
+    given = {} if time is None else {"`time` (--time)": time}
+    lines = {name: Timeline.of(source, own, target) for name, own in {**times, **given}.items()}
+    if len({line.option.column for line in lines.values()}) > 1:
+        raise SqlcatError(
+            f"{' and '.join(lines)} differ in the column of `time`, so no one split suits them."
+        )
+    # No model may train on a target that one of them says is not known yet.
+    return max(lines.values(), key=lambda line: (bool(line.known), line.gap), default=None)

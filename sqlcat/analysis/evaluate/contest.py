@@ -49,10 +49,14 @@ class Contest:
                 self._predictions.setdefault((name, model), []).append(found)
 
     def _inputs(self, spec: Spec, split: Split) -> list[pd.DataFrame]:
-        """The model's inputs: out-of-fold for the train rows, the full mapping for the test."""
+        """The model's inputs: out-of-fold for the train rows and the full mapping for the test, or
+        under `time`, values as of each row's own time."""
         train, test = (self._rows.table.take(indexes) for indexes in split)
         fit = spec.fit(train)
-        frames = [fit.transform(train, training=True), fit.transform(test, training=False)]
+        if spec.time:
+            frames = [fit.transform(side, history=self._rows.table) for side in (train, test)]
+        else:
+            frames = [fit.transform(train, training=True), fit.transform(test, training=False)]
         roles = {name.casefold() for name in (*spec.key, *spec.training_columns.values())}
         generated = set(fit.columns)
         sides: list[dict[str, Any]] = [{}, {}]
@@ -95,6 +99,7 @@ class Contest:
 
     def notes(self) -> Iterator[str]:
         if self._rows.available > len(self._rows.y):
-            yield f"The rows are a sample of {self._rows.available:,}."
+            some = "a sample" if self._rows.time is None else "the latest"
+            yield f"The rows are {some} of {self._rows.available:,}."
         if self._ignored:
             yield f"Kept columns that are not numbers were left out: {listing(self._ignored)}."

@@ -12,7 +12,7 @@ from sqlcat.analysis import queries, samples
 from sqlcat.analysis.evaluate.evaluation import Task
 from sqlcat.analysis.learning import RowOptions
 from sqlcat.analysis.target import target_kind
-from sqlcat.encoders.spans import in_units
+from sqlcat.analysis.timeline import Timeline
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.fit.training_data import check_training_data
 from sqlcat.io.sources import Source
@@ -32,13 +32,16 @@ class Rows:
     y: Array  # a class's index, for a multiclass target
     weight: Array | None
     time: Array | None
+    known: Array | None  # the moment from which a row's target counts
     held_out: Array | None
 
 
-def read_rows(source: Source, spec: Options, held_out: str | None, most: int) -> Rows:
-    """Fetch about `most` of the spec's training rows that have a target."""
-    shared = ("target", "where", "time", "weight", "dialect")
-    plan = make_plan(RowOptions(**{name: getattr(spec, name) for name in shared}))
+def read_rows(
+    source: Source, spec: Options, timeline: Timeline | None, held_out: str | None, most: int
+) -> Rows:
+    """Fetch about `most` of the spec's training rows that have a target: the latest, by a time."""
+    shared = {name: getattr(spec, name) for name in ("target", "where", "weight", "dialect")}
+    plan = make_plan(RowOptions(**shared, time=timeline.option if timeline else None))
     data = check_training_data(plan, source)
     reader, kind = Reader(data.learned, source.relation), target_kind(data)
     targets = [reader.target(wanted) for wanted in reader.plan.targets.values()]
@@ -49,14 +52,17 @@ def read_rows(source: Source, spec: Options, held_out: str | None, most: int) ->
         extras["y"] = case(indexes, sql("CASE WHEN :y = 0 THEN -1 END", y=targets[0]))
     if plan.weight:
         extras["weight"] = reader.number(plan.weight)
-    if plan.time:
-        extras["moment"] = reader.time()
+    if timeline:
+        extras["moment"] = timeline.time
+        extras["known"] = sql(":t + :gap", t=timeline.known or timeline.time, gap=timeline.gap)
     if held_out is not None:
         condition = reader.cell(Input(sql=held_out, role="`holdout`")).node
         extras["held_out"] = sql("_flag_if(:x)", x=condition)
     usable = all_of([sql("NOT :y IS NULL", y=extras["y"]), *filter(None, [reader.condition()])])
     available = data.measured.with_target
-    relation = samples.sampled(source, (), most / available).relation
+    if timeline and available > most:
+        source = timeline.latest(source, most, usable)
+    relation = samples.sampled(source, (), 1 if timeline else most / available).relation
     names, order = list(queries.types_of(source)), [*filter(None, [relation.row_position()])]
     columns = {f"c{i}": relation.read(name).node for i, name in enumerate(names)} | extras
     fetched = source.engine.run(samples.over_rows(relation, columns, usable, order))
@@ -69,6 +75,7 @@ def read_rows(source: Source, spec: Options, held_out: str | None, most: int) ->
         y,
         arrays.get("weight"),
         arrays.get("moment"),
+        arrays.get("known"),
         arrays["held_out"] == 1 if held_out is not None else None,
     )
 
@@ -86,16 +93,14 @@ def _groups(rows: Rows, specs: list[Options]) -> tuple[Array, str] | None:
     return None
 
 
-def _forward(time: Array, gap: float, starts: list[float]) -> list[Split]:
-    """Test on each period, which starts at a share of the rows, and train on what came before."""
+def _forward(time: Array, known: Array, starts: list[float]) -> list[Split]:
+    """Test on each period, which starts at a share of the rows, and train on what was known."""
     moments = [np.sort(time)[int(start * len(time))] for start in starts]
     splits = []
     for start, end in zip(moments, [*moments[1:], None], strict=True):
         test = time >= start if end is None else (time >= start) & (time < end)
         if test.any():
-            splits.append(
-                (np.flatnonzero(time < (start - gap if gap else start)), test.nonzero()[0])
-            )
+            splits.append((np.flatnonzero(known < start), np.flatnonzero(test)))
     return splits
 
 
@@ -107,9 +112,9 @@ def _planned(
         split = np.flatnonzero(~rows.held_out), np.flatnonzero(rows.held_out)
         return [split], f"holdout of {quoted(holdout)}"
     size = f"{folds}-fold cross-validation" if holdout is None else f"{holdout * 100:g}% holdout"
-    if (time := specs[0].time) and rows.time is not None:
+    if rows.time is not None and rows.known is not None:
         starts = [1 - holdout] if holdout else [(i + 1) / (folds + 1) for i in range(folds)]
-        return _forward(rows.time, in_units(time.gap), starts), f"{size}, forward in time"
+        return _forward(rows.time, rows.known, starts), f"{size}, forward in time"
     seeded: dict[str, Any] = {"random_state": seed}
     seeded |= (
         {"n_splits": 1, "test_size": holdout} if holdout else {"n_splits": folds, "shuffle": True}

@@ -13,6 +13,7 @@ from sqlcat.analysis.profile.strength import Outcome
 from sqlcat.analysis.report import Report, SourceSize
 from sqlcat.analysis.summary import ColumnProfile, TableSummary
 from sqlcat.analysis.target import read_target
+from sqlcat.analysis.timeline import Timeline
 from sqlcat.analysis.views.html_report import profile_html
 from sqlcat.analysis.views.text_report import profile_panel
 from sqlcat.encoders import Quantile
@@ -64,6 +65,7 @@ def profile(
     source: object,
     target: str | Mapping[str, Any] | None = None,
     *,
+    time: str | Mapping[str, Any] | None = None,
     against: object = None,
     db: object = None,
     dialect: str | None = None,
@@ -75,6 +77,7 @@ def profile(
     Args:
         source: A path, a glob or a frame; or, with `db`, a table or a query.
         target: The column to relate the others to, written as in a spec.
+        time: The rows' time, written as in a spec. Columns that mark a period of it are found.
         against: A second source on the same engine, such as the rows to be scored.
         db, dialect, read: Where the sources are and how to read them, as for `Spec.fit`.
         top: How many of each column's most frequent labels to report.
@@ -91,8 +94,12 @@ def profile(
         other = None
         if against is not None:
             other = source_on(opened.engine, against, read, db is None, queries.types_of(opened))
-        outcome = None if target is None else Outcome.of(opened, read_target(opened, target))
-        return _with_details(opened, profile_columns(opened, outcome, other, top), outcome, top)
+        reading = None if target is None else read_target(opened, target)
+        outcome = Outcome.of(opened, reading) if reading else None
+        found = profile_columns(opened, outcome, other, top)
+        if time is not None:
+            found = with_periods(opened, found, Timeline.of(opened, time, reading))
+        return _with_details(opened, found, outcome, top)
 
 
 def profile_columns(
@@ -107,6 +114,16 @@ def profile_columns(
         outcome.summary if outcome else None,
         SourceSize(against.relation.name, other_rows) if against else None,
     )
+
+
+def with_periods(source: Source, found: Profile, timeline: Timeline) -> Profile:
+    """The profile, with the columns marked whose labels will not recur."""
+    progress.report("Looking for labels that will not recur", source.engine.progress)
+    whole = [c for c in found.columns if c.kind == "numeric" and c.numbers and c.numbers.whole]
+    labelled = [c for c in found.columns if c.categorical and (c.kind != "binary" or c.period)]
+    periods = timeline.periods(source, [c for c in (*labelled, *whole) if c.top])
+    columns = tuple(replace(column, period=column.name in periods) for column in found.columns)
+    return replace(found, columns=columns, time=timeline.option.column)
 
 
 def _numbers(source: Source, columns: Sequence[ColumnProfile]) -> dict[str, Node]:

@@ -94,16 +94,21 @@ def describe_columns(
             )
         ours, theirs = measures[name], others.get(name)
         nulls = rows - ours.present
+        kind = kinds.kind_of(name, ours, rows, labels)
+        varied_text = ours.type == "text" and kind != "constant"
+        if varied_text and labels and kinds.holds_iso_times(source, name, labels):
+            kind = "time"
         described = ColumnProfile(
             name,
             ours.type,
-            kinds.kind_of(name, ours, rows, labels),
+            kind,
             None if ours.distinct is None else int(ours.distinct) + (nulls > 0),
             nulls,
             nulls / rows,
             unique=ours.distinct == rows,
             numbers=ours.numbers,
             infinite=ours.infinite,
+            period=kinds.is_year(name, ours.numbers),
             against_null_share=(other_rows - theirs.present) / other_rows if theirs else None,
         )
         if labels:

@@ -2,17 +2,43 @@
 
 import re
 
+from sqlcat.analysis import queries
 from sqlcat.analysis.profile.measures import Measures
 from sqlcat.analysis.profile.tallies import Tally
-from sqlcat.analysis.summary import Kind
+from sqlcat.analysis.summary import Kind, Numbers
+from sqlcat.io.sources import Source
+from sqlcat.sql import sql
 
 FEW = 20  # fewer distinct values than this say little about a column
 _CODE_WORD = re.compile(r"id|key|zip|sku|.*(code|type|class|category)")
+_ISO_TIME = (
+    "[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
+    "([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]+)?)? ?(Z|[-+][0-9:]{2,5})?)?"
+)
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
 def _named_as_code(name: str) -> bool:
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
-    return bool(words and _CODE_WORD.fullmatch(words[-1].lower()))
+    words = _words(name)
+    return bool(words and _CODE_WORD.fullmatch(words[-1]))
+
+
+def is_year(name: str, numbers: Numbers | None) -> bool:
+    """Whether a column is named as a year, and holds years."""
+    years = bool(numbers and numbers.whole and 1800 <= numbers.low < numbers.high <= 2100)
+    return years and not {"year", "yr"}.isdisjoint(_words(name))
+
+
+def holds_iso_times(source: Source, name: str, tally: Tally) -> bool:
+    """Whether every label of a text column is an ISO date or timestamp."""
+    shown = [row["label"] for row in tally.shown if row["n"] and row["label"] is not None]
+    if not (shown and all(re.fullmatch(_ISO_TIME, label) for label in shown)):
+        return False
+    others = sql("SUM(CASE WHEN NOT _matches(x, :iso) THEN 1 ELSE 0 END)", iso=_ISO_TIME)
+    return not queries.totals(source, {"x": source.relation.read(name).node}, {"n": others})["n"]
 
 
 def may_be_labels(name: str, measures: Measures) -> bool:
@@ -36,7 +62,7 @@ def kind_of(name: str, measures: Measures, rows: int, tally: Tally | None) -> Ki
     nearly_unique = distinct >= FEW and distinct > 0.95 * present
     if measures.type not in ("integer", "float"):
         return "identifier" if nearly_unique else "nominal"
-    if not (numbers and numbers.whole):
+    if not (numbers and numbers.whole) or is_year(name, numbers):
         return "numeric"
     if _named_as_code(name):
         return "identifier" if nearly_unique or distinct == rows else "integer_category"

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlcat import limits, progress
 from sqlcat.analysis import queries, samples
-from sqlcat.analysis.profile import Profile, pairs, profile_columns
+from sqlcat.analysis.profile import Profile, pairs, profile_columns, with_periods
 from sqlcat.analysis.profile.kinds import FEW
 from sqlcat.analysis.profile.strength import Outcome
 from sqlcat.analysis.suggest.advice import Advice, ModelKind
@@ -13,9 +13,9 @@ from sqlcat.analysis.suggest.explore import explore
 from sqlcat.analysis.suggest.key import Key, find_key, given_key
 from sqlcat.analysis.suggest.rules import MOST_FLAGS, Choice, Rules, cycles_of, days_of, finite
 from sqlcat.analysis.suggest.suggestion import Suggestion
-from sqlcat.analysis.suggest.trials import TREE_ENCODERS
 from sqlcat.analysis.summary import ColumnProfile
 from sqlcat.analysis.target import read_target
+from sqlcat.analysis.timeline import Timeline
 from sqlcat.errors import SqlcatError, listing, nearest, quoted, whole_number
 from sqlcat.fit.learn import learn_columns
 from sqlcat.fit.training_data import with_expression_types
@@ -25,7 +25,6 @@ from sqlcat.model import as_list
 from sqlcat.plan import Learned
 
 _WIDTH = limits.OUTPUT_COLUMNS * 3 // 4  # for the columns' own features; the rest is for crosses
-_FINE_FOLDS = 10
 _FAINT = 0.01  # a share of the target's variance
 _NEARLY_ALL = 0.99
 _IF_KNOWN = "if it is known before the target is."
@@ -37,6 +36,7 @@ def suggest(
     source: object,
     target: str | Mapping[str, Any] | None = None,
     *,
+    time: str | Mapping[str, Any] | None = None,
     model: ModelKind = "tree",
     key: str | Sequence[str] = (),
     exclude: str | Sequence[str] = (),
@@ -51,6 +51,7 @@ def suggest(
     Args:
         source, db, dialect, read: The rows and how to read them, as for `Spec.fit`.
         target: The column to predict, written as in a spec. Without one, nothing is searched.
+        time: The rows' time, written as in a spec. Features then rest on each row's past alone.
         model: `tree` or `linear`, the kind of model to encode for.
         key: The columns that identify a row. By default they are looked for.
         exclude: Columns to leave out.
@@ -70,13 +71,18 @@ def suggest(
     with open_source(source, db, dialect, read) as opened:
         reading = None if target is None else read_target(opened, target)
         keys = tuple(opened.relation.resolve(str(name), "`key`") for name in as_list(key or ()))
-        excluded = {opened.relation.resolve(str(n), "`exclude`") for n in as_list(exclude or ())}
+        unwanted = [opened.relation.resolve(str(n), "`exclude`") for n in as_list(exclude or ())]
+        excluded = dict.fromkeys(unwanted, "as asked.")
         if reading and reading.column in keys:
             raise SqlcatError("the target cannot be a key, as a row's fold would reveal it.")
         profile = profile_columns(opened, Outcome.of(opened, reading) if reading else None)
+        timeline = None if time is None else Timeline.of(opened, time, reading)
+        if timeline:
+            profile = with_periods(opened, profile, timeline)
+            excluded |= _timing(profile, timeline)
         progress.report("Looking for a key")
         usable = [column for column in profile.columns if column.name not in excluded]
-        found = given_key(opened, profile.rows, keys) if keys else find_key(opened, profile, usable)
+        found = given_key(opened, profile, keys) if keys else find_key(opened, profile, usable)
         left_out = _left_out(opened, profile, found, excluded)
         columns = [column for column in profile.columns if column.name not in left_out]
         rules = _rules(model, profile, found, columns)
@@ -84,9 +90,9 @@ def suggest(
         search, varies = None, profile.target is not None and profile.target.spread.std != 0
         if reading and varies:
             identifiers = [c for c in usable if c.kind == "identifier" and not c.leaks]
-            extra, search = explore(
-                opened, profile, rules, [*columns, *identifiers], budget, sample
-            )
+            dated = [c for c in profile.columns if c.name == profile.time and c.kind == "time"]
+            tried = [*columns, *identifiers, *(c for c in dated if c.name not in unwanted)]
+            extra, search = explore(opened, profile, rules, tried, budget, sample, timeline)
         # Trees take a number as it is, but in the key it would be mistaken for no input at all.
         numbers = [c.name for c in columns if c.kind == "numeric" and not c.infinite]
         numbers = [name for name in numbers if name not in found.columns]
@@ -102,10 +108,9 @@ def suggest(
         options: dict[str, Any] = {
             "target": reading,
             "key": found.columns,
+            "time": timeline and timeline.option,
             "keep": [name for name in queries.types_of(opened) if name in kept],
         }
-        if fine_folds := model == "tree" and rules.supervised and any(map(_learned_cross, extra)):
-            options["folds"] = _FINE_FOLDS
         spec, reasons_by_feature, width = _assembled(opened, options, choices)
     reasons_by_option = {"key": found.reason}
     if reading and reading.positive is not None and isinstance(target, str):
@@ -113,8 +118,10 @@ def suggest(
         reasons_by_option["target"] = (
             f"Of its two labels, the rarer is the one to predict: {rarer}."
         )
-    if fine_folds:
-        reasons_by_option["folds"] = "A cross has few rows to a label, so a fold holds out less."
+    if timeline:
+        reasons_by_option["time"] = "Each row sees only what was known at its own time."
+    if spec.plan().needs_history:
+        reasons_by_option["time"] += " Score new rows with `history` (--history)."
     if numbers:
         reasons_by_option["keep"] = "Trees take numbers as they are, so those pass through."
     doubt = f"it all but predicts the target. Keep it only {_IF_KNOWN}"
@@ -127,15 +134,31 @@ def suggest(
         left_out=left_out,
         doubts={column.name: doubt for column in columns if column.leaks},
         search=search,
+        notes=tuple(_notes(profile, left_out)),
     )
     return spec
 
 
-def _learned_cross(choice: Choice) -> bool:
-    return isinstance(choice.reads.get("from"), list) and choice.encode == [*TREE_ENCODERS]
+def _timing(profile: Profile, timeline: Timeline) -> dict[str, str]:
+    """The columns that tell when a row is, with the reason to leave each out."""
+    periods = [column.name for column in profile.columns if column.period]
+    reasons = dict.fromkeys(periods, "it marks a period of time, so its labels will not recur.")
+    if timeline.option.known_at:
+        reasons[timeline.option.known_at] = "it is not known until the target is."
+    return reasons | {timeline.option.column: "it is the time, whose values will not recur."}
 
 
-def _left_out(source: Source, profile: Profile, key: Key, excluded: set[str]) -> dict[str, str]:
+def _notes(profile: Profile, left_out: Mapping[str, str]) -> Iterator[str]:
+    if dated := [name for name in profile.time_like if name not in left_out]:
+        yield (
+            f"These look like times: {listing(dated)}. If the model is to predict later rows, give "
+            "the rows' own as `time` (--time), so that no row learns from its future."
+        )
+
+
+def _left_out(
+    source: Source, profile: Profile, key: Key, excluded: Mapping[str, str]
+) -> dict[str, str]:
     """The columns that give the model nothing to go on, with the reasons."""
 
     def numbers_rows(column: ColumnProfile) -> bool:
@@ -147,7 +170,7 @@ def _left_out(source: Source, profile: Profile, key: Key, excluded: set[str]) ->
 
     def reason(column: ColumnProfile) -> str | None:
         if column.name in excluded:
-            return "as asked."
+            return excluded[column.name]
         if key.identifies and column.name in key.columns and numbers_rows(column):
             return "it is the key." if len(key.columns) == 1 else "it numbers rows within the key."
         return {
@@ -196,7 +219,8 @@ def _rules(model: ModelKind, profile: Profile, key: Key, columns: Sequence[Colum
     classes = len(profile.target.classes) if profile.target else 0
     supervised = profile.target is not None and key.gives_folds and classes < each
     most_flags = max(1, min(MOST_FLAGS[model], each - 1))
-    return Rules(model, supervised, most_flags, key.columns if key.gives_folds else ())
+    by_key = key.gives_folds and not profile.time
+    return Rules(model, supervised, most_flags, key.columns if by_key else (), bool(profile.time))
 
 
 def _choices(column: ColumnProfile, rules: Rules, untested: bool) -> Iterator[Choice]:

@@ -38,6 +38,7 @@ class Advice:
     left_out: Mapping[str, str] = field(default_factory=dict)  # reasons, by column
     doubts: Mapping[str, str] = field(default_factory=dict)  # by column, of those left in
     search: Search | None = None
+    notes: tuple[str, ...] = ()  # on the rows as a whole
 
 
 def _comment(text: str, indent: str = "") -> list[str]:
@@ -81,6 +82,8 @@ def commented_yaml(spec: dict[str, Any], advice: Advice) -> str:
         lines += _comment(f"Left out {quoted(name)}: {reason}")
     for name, doubt in advice.doubts.items():
         lines += _comment(f"Check {quoted(name)}: {doubt}")
+    for note in advice.notes:
+        lines += _comment(note)
     lines.append("")
     for option in dict.fromkeys(["target", "key", *spec]):
         lines += _comment(advice.options.get(option, ""))

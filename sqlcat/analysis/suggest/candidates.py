@@ -1,5 +1,6 @@
 """Features to try beyond one for each column: prefixes, parts of dates, integers as labels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os.path import commonprefix
@@ -8,6 +9,7 @@ from typing import Any, Literal
 from sqlcat.analysis import queries
 from sqlcat.analysis.suggest.rules import MOST_FLAGS, cycles_of, days_of
 from sqlcat.analysis.summary import ColumnProfile
+from sqlcat.analysis.timeline import Timeline
 from sqlcat.io.sources import Source
 from sqlcat.sql import sql
 
@@ -35,7 +37,8 @@ class Candidate:
 
 def _prefix_lengths(source: Source, columns: Sequence[ColumnProfile]) -> dict[str, list[int]]:
     """The lengths to try for text with many labels. They start after what all labels begin with."""
-    many = [c for c in columns if c.type == "text" and (c.cardinality or 0) > MOST_FLAGS["tree"]]
+    text = [c for c in columns if c.type == "text" and c.kind != "time" and not c.period]
+    many = [c for c in text if (c.cardinality or 0) > MOST_FLAGS["tree"]]
     many = sorted(many, key=lambda c: -(c.cardinality or 0))[:_PREFIXED_COLUMNS]
     cells = {
         f"x{i}": queries.label_of(source.relation, c.name, c.type).node for i, c in enumerate(many)
@@ -57,7 +60,11 @@ def _prefix_lengths(source: Source, columns: Sequence[ColumnProfile]) -> dict[st
 
 
 def list_candidates(
-    source: Source, rows: int, columns: Sequence[ColumnProfile], budget: int
+    source: Source,
+    rows: int,
+    columns: Sequence[ColumnProfile],
+    budget: int,
+    timeline: Timeline | None,
 ) -> dict[str, Candidate]:
     """Everything to try, under plain SQL names. Of an identifier, only prefixes are tried."""
 
@@ -79,12 +86,13 @@ def list_candidates(
         if column.categorical:
             wholes[name] = add(Candidate("label", name, reads, labels))
         elif column.kind == "time":
+            own_time = timeline if timeline and name == timeline.option.column else None
             days = add(Candidate("number", name, days_of(column)))
-            for part, cycle, size in cycles_of(column):
+            for part, cycle, size in cycles_of(column, own_time.span if own_time else math.inf):
                 add(Candidate("extra", name, cycle, size, base=days, part=part))
         else:
             number = add(Candidate("number", name, reads))
-            if column.type == "integer" and labels <= rows / 5:
+            if column.type == "integer" and labels <= rows / 5 and not column.period:
                 add(Candidate("extra", name, reads, labels, base=number))
     for name, whole in ((name, wholes.get(name, "")) for name in lengths):
         for length in lengths[name]:

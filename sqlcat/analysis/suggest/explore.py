@@ -7,15 +7,19 @@ from sqlcat.analysis.profile import Profile
 from sqlcat.analysis.samples import sampled
 from sqlcat.analysis.suggest.advice import Search
 from sqlcat.analysis.suggest.candidates import Candidate, list_candidates
+from sqlcat.analysis.suggest.looking_back import encoders_for, windows_for
 from sqlcat.analysis.suggest.rules import Choice, Rules
 from sqlcat.analysis.suggest.search import search
-from sqlcat.analysis.suggest.trials import Columns, Gain, Trials
+from sqlcat.analysis.suggest.trials import Columns, Gain, Trials, Tried, Variant
 from sqlcat.analysis.summary import ColumnProfile, TargetProfile
+from sqlcat.analysis.timeline import Timeline
 from sqlcat.encoders import Fill, Target
+from sqlcat.encoders.spans import Span
 from sqlcat.errors import quoted
 from sqlcat.io.sources import Source
 from sqlcat.spec.feature import Feature
 from sqlcat.spec.options import Options, TargetColumn
+from sqlcat.sql import sql
 
 _CLASSES = 3
 _FEWEST_ROWS = 15
@@ -30,6 +34,7 @@ def explore(
     columns: Sequence[ColumnProfile],
     budget: int,
     sample: int,
+    timeline: Timeline | None,
 ) -> tuple[list[Choice], Search | None]:
     """The extras, prefixes and crosses to add, and how much was tried."""
     assert profile.target is not None
@@ -37,24 +42,36 @@ def explore(
     if not (readings := _readings(profile.target, min(rows, sample))):
         return [], None
     fine = rows <= sample or any((profile[n].cardinality or 0) >= _FINE_KEY for n in rules.key)
-    source = sampled(source, rules.key if fine else (), sample / rows)
-    candidates = list_candidates(source, profile.rows, columns, budget)
+    if timeline is None:
+        source = sampled(source, rules.key if fine else (), sample / rows)
+    elif rows > sample:  # a thinned sample would thin every window
+        target = source.relation.read(profile.target.column).node
+        source = timeline.latest(source, sample, sql("NOT :y IS NULL", y=target))
+    candidates = list_candidates(source, profile.rows, columns, budget, timeline)
     if all(candidate.role == "number" for candidate in candidates.values()):
         return [], None
     features = {
         name: Feature(**c.reads, encode=(Fill() if c.role == "number" else Target(),))
         for name, c in candidates.items()
     }
-    kept: dict[Columns, Gain] = {}
+    kept: dict[Tried, Gain] = {}
+    windows: dict[float, Span] = {}
     tried: set[Columns] = set()
     for reading in readings:
         options = Options(target=reading, key=rules.key, features=features)
-        trials = Trials(source, options, counts=rules.model == "tree")
-        found, crossed = search(trials, candidates, budget, len(readings))
+        trials = Trials(source, options, rules.model == "tree" and not timeline, timeline)
+        variants = []
+        if timeline:
+            windows = windows_for(trials, timeline.dated)
+            variants = [Variant((), kind, w) for kind in ("target", "count") for w in windows]
+            if rules.model == "tree":  # it is NULL for a new label
+                variants.append(Variant((), "recency"))
+        found, crossed = search(trials, candidates, variants, budget, len(readings))
         kept, tried = found | kept, tried | crossed
     most = max(1, _CROSS_WIDTH // max(1, len(profile.target.classes)))
-    crosses = sorted((c for c in kept if len(c) > 1), key=lambda cross: -kept[cross].z)[:most]
-    singles = [(candidates[names[0]], gain) for names, gain in kept.items() if len(names) == 1]
+    plain = {c: gain for c, gain in kept.items() if isinstance(c, tuple)}
+    crosses = sorted((c for c in plain if len(c) > 1), key=lambda cross: -kept[cross].z)[:most]
+    singles = [(candidates[names[0]], gain) for names, gain in plain.items() if len(names) == 1]
     singles.sort(key=lambda single: single[0].role)
     summary = Search(
         rows=trials.rows,
@@ -68,6 +85,7 @@ def explore(
     )
     return [
         *_singles(singles, rules),
+        *_recent(kept, candidates, windows),
         *(_cross(c, kept[c], candidates, rules) for c in crosses),
     ], summary
 
@@ -102,8 +120,20 @@ def _singles(kept: Sequence[tuple[Candidate, Gain]], rules: Rules) -> Iterator[C
         )
 
 
+def _recent(
+    kept: Mapping[Tried, Gain], candidates: Mapping[str, Candidate], windows: Mapping[float, Span]
+) -> Iterator[Choice]:
+    for name, candidate in candidates.items():
+        own = {v: g for v, g in kept.items() if isinstance(v, Variant) and v.columns == (name,)}
+        if own:
+            best = max(own.values(), key=lambda gain: gain.z)
+            title = "_".join(filter(None, [candidate.column, candidate.part, "recent"]))
+            reason = f"The label's recent past adds up to {best} to its whole past."
+            yield Choice(title, candidate.reads, encoders_for(own, windows), reason)
+
+
 def _cross(cross: Columns, gain: Gain, candidates: Mapping[str, Candidate], rules: Rules) -> Choice:
     names = [candidates[part].column for part in cross]
     cells = prod(candidates[part].labels or 0 for part in cross)
-    fact = f"{'Its count' if gain.by_count else 'The cross'} adds {gain}"
+    fact = f"{'Its count' if gain.unsupervised else 'The cross'} adds {gain}"
     return rules.labelled("_x_".join(names), {"from": names}, cells, fact)

@@ -25,10 +25,10 @@ class Key:
     gives_folds: bool = True
 
 
-def given_key(source: Source, rows: int, names: tuple[str, ...]) -> Key:
+def given_key(source: Source, profile: Profile, names: tuple[str, ...]) -> Key:
     """The user's key, which gives folds only if its values spread the rows."""
-    combinations, largest = _combinations(source, names)
-    if combinations >= min(rows, _FEWEST_GROUPS) and largest <= rows / 2:
+    (combinations, largest), rows = _combinations(source, names), profile.rows
+    if profile.time or (combinations >= min(rows, _FEWEST_GROUPS) and largest <= rows / 2):
         return Key(names, "As given.")
     reason = (
         "As given. It has too few values, or too many rows with one value or NULL, to make folds, "
@@ -39,11 +39,14 @@ def given_key(source: Source, rows: int, names: tuple[str, ...]) -> Key:
 
 def find_key(source: Source, profile: Profile, usable: Sequence[ColumnProfile]) -> Key:
     """A column or a pair that no two rows share. A table that has none still needs folds."""
+    use = "" if profile.time else ", which decides the row's fold"
     single = [c for c in usable if c.unique and c.kind == "identifier"]
     if single:
         best = min(single, key=lambda column: column.type != "integer")
-        return Key((best.name,), "Each row has its own value, which decides the row's fold.")
+        return Key((best.name,), f"Each row has its own value{use}.")
     candidates = [c for c in usable if c.type in _TYPES and c.kind != "constant" and not c.leaks]
+    if profile.time:
+        return Key((), "No key was found, and `time` needs none.")
     if pair := _unique_pair(source, profile.rows, candidates):
         return Key(pair, "No two rows share both values, which decide the row's fold.")
     if source.relation.position:

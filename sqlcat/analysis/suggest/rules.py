@@ -1,24 +1,36 @@
 """Which encoders suit a column, and why."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 
 from sqlcat.analysis.suggest.advice import ModelKind
-from sqlcat.analysis.suggest.trials import TREE_ENCODERS
+from sqlcat.analysis.suggest.trials import SMOOTH
 from sqlcat.analysis.summary import ColumnProfile
+from sqlcat.encoders.spans import in_units
 from sqlcat.errors import listing
 from sqlcat.model import as_list
 
 MOST_FLAGS: dict[ModelKind, int] = {"tree": 12, "linear": 30}
 
 _DAYS = "DATE_DIFF('day', DATE '1900-01-01', CAST({} AS DATE))"  # from a Monday
+_TEXT_DAYS = _DAYS.format("SUBSTR({}, 1, 10)")
+
+
+class _Cycle(NamedTuple):
+    of_date: str
+    of_text: str
+    labels: int
+    length: str
+
+
 _CYCLES = {
-    "month": ("CAST(EXTRACT(MONTH FROM {}) AS INTEGER)", 12),
-    "weekday": (f"{_DAYS} % 7", 7),
-    "hour": ("CAST(EXTRACT(HOUR FROM {}) AS INTEGER)", 24),
+    "month": _Cycle("CAST(EXTRACT(MONTH FROM {}) AS INTEGER)", "SUBSTR({}, 6, 2)", 12, "365 days"),
+    "weekday": _Cycle(f"{_DAYS} % 7", f"{_TEXT_DAYS} % 7", 7, "7 days"),
+    "hour": _Cycle("CAST(EXTRACT(HOUR FROM {}) AS INTEGER)", "SUBSTR({}, 12, 2)", 24, "1 day"),
 }
 
 
@@ -38,6 +50,11 @@ class Rules:
     supervised: bool  # whether encoders may learn from the target
     most_flags: int
     key: tuple[str, ...]
+    timed: bool = False
+
+    @property
+    def target(self) -> Any:
+        return {"target": {"smooth": SMOOTH}} if self.model == "tree" else "target"
 
     def for_labels(self, labels: int | None) -> tuple[list[Any], str]:
         """The encoders for so many labels (None if that is not known), and what they are for."""
@@ -45,12 +62,15 @@ class Rules:
             return [{"one_hot": {"drop": "if_binary"}}], "one flag says it all"
         if labels is not None and labels <= self.most_flags:
             return ["one_hot"], "few enough for a flag each"
+        # A count of the past only grows, so new rows would lie beyond those that trained.
+        count = "frequency" if self.timed else "count"
         if self.supervised and self.model == "tree":
-            return [*TREE_ENCODERS], "the mean target, and how common the label is"
+            others = count if self.timed else {"count": {"exclude_self": True}}
+            return [self.target, others], "the mean target, and how common the label is"
         if self.supervised:
-            return ["target"], "the mean target, shrunk for rare labels"
+            return [self.target], "the mean target, shrunk for rare labels"
         if self.model == "tree":
-            encode = [{"ordinal": {"order": "frequency"}}, "count"]
+            encode = [{"ordinal": {"order": "frequency"}}, count]
             return encode, "a code to split on, and how common the label is"
         flags = {"one_hot": {"top": self.most_flags}}
         return [flags, "frequency"], "flags for the commonest, and each label's share of the rows"
@@ -92,11 +112,22 @@ def finite(column: ColumnProfile) -> dict[str, Any]:
 
 
 def days_of(column: ColumnProfile) -> dict[str, Any]:
-    return {"sql": _DAYS.format(_in_sql(column.name))}
+    return {"sql": (_TEXT_DAYS if column.type == "text" else _DAYS).format(_in_sql(column.name))}
 
 
-def cycles_of(column: ColumnProfile) -> Iterator[tuple[str, dict[str, Any], int]]:
-    """The parts of a date or time that come round again: name, how to read it, and its labels."""
-    for part, (template, labels) in _CYCLES.items():
-        if part != "hour" or column.type == "timestamp":
-            yield part, {"sql": template.format(_in_sql(column.name))}, labels + bool(column.nulls)
+def cycles_of(
+    column: ColumnProfile, span: float = math.inf
+) -> Iterator[tuple[str, dict[str, Any], int]]:
+    """The parts of a date or time that come round within `span`: name, reading and labels."""
+    text = column.type == "text"
+    has_hours = column.type == "timestamp" or (
+        text and any(":" in str(t.label) for t in column.top)
+    )
+    for part, cycle in _CYCLES.items():
+        if (part != "hour" or has_hours) and in_units(cycle.length) < span:
+            template = cycle.of_text if text else cycle.of_date
+            yield (
+                part,
+                {"sql": template.format(_in_sql(column.name))},
+                cycle.labels + bool(column.nulls),
+            )

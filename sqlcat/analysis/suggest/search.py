@@ -1,21 +1,27 @@
 """The search for prefixes and crosses whose out-of-fold gain is more than noise."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from math import comb
+from typing import Any, TypeVar
 
 from sqlcat import progress
 from sqlcat.analysis.suggest.candidates import Candidate
-from sqlcat.analysis.suggest.trials import NO_GAIN, Columns, Gain, Trials
+from sqlcat.analysis.suggest.trials import NO_GAIN, Columns, Gain, Trials, Tried, Variant
 
 # The chance that noise alone yields any candidate at all.
 _FALSE_ALARM = 0.001
 # Once there is one, the share of those kept that may be noise.
 _FALSE_DISCOVERIES = 0.02
 _BASE_COLUMNS = 24
+_LOOKED_BACK = 8  # columns
+_LEAST_SHARE = 0.0002  # of the target's variance, for a feature not to be a repeat of others
+
+T = TypeVar("T", bound=Tried)
 
 
-def _beyond_noise(gains: Mapping[Columns, Gain], searches: int) -> list[Columns]:
+def _beyond_noise(gains: Mapping[T, Gain], searches: int) -> list[T]:
     """The candidates to keep, best first: none unless the best passes Bonferroni's test, and then
     those that pass Benjamini and Hochberg's."""
     ranked = sorted(gains, key=lambda candidate: gains[candidate].chance)
@@ -27,10 +33,15 @@ def _beyond_noise(gains: Mapping[Columns, Gain], searches: int) -> list[Columns]
 
 
 def search(
-    trials: Trials, candidates: Mapping[str, Candidate], budget: int, searches: int
-) -> tuple[dict[Columns, Gain], set[Columns]]:
+    trials: Trials,
+    candidates: Mapping[str, Candidate],
+    variants: Sequence[Variant],
+    budget: int,
+    searches: int,
+) -> tuple[dict[Tried, Gain], set[Columns]]:
     """The candidates and crosses to keep for one target, and the crosses that were tried.
 
+    `variants` are tried on each strong column.
     `searches` is how many targets share the allowance for noise.
     """
 
@@ -52,13 +63,25 @@ def search(
     # Two thirds of the budget go to every pair of as many columns as that allows.
     while len(columns) > 2 and comb(len(columns), 2) > budget * 2 / 3:
         columns.pop()
+    base = strongest([*labels, *in_role("number"), *(name for (name,) in prefixes)])
+    singles: list[Tried] = [(name,) for name in base[:_BASE_COLUMNS]]
+    trials.fit_base(singles)
+    progress.report("Trying other encoders")
+    varied = [replace(v, columns=(n,)) for n in strongest(labels)[:_LOOKED_BACK] for v in variants]
+    kept = _worth_keeping(trials, trials.gains({v: [v.columns] for v in varied}, True), searches)
     crosses = {}
     if budget and len(columns) > 1:
-        base = strongest([*labels, *in_role("number"), *(name for (name,) in prefixes)])
-        trials.fit_base([(name,) for name in base[:_BASE_COLUMNS]])
+        trials.fit_base([*singles, *kept])
         crosses = _crosses(trials, [name for name in candidates if name in columns], budget)
-    kept = {cross: crosses[cross] for cross in _beyond_noise(crosses, searches)}
-    return extras | prefixes | kept, set(crosses)
+    return {**extras, **prefixes, **kept, **_worth_keeping(trials, crosses, searches)}, set(crosses)
+
+
+def _worth_keeping(trials: Trials, gains: Mapping[Any, Gain], searches: int) -> dict[Tried, Gain]:
+    """The candidates that are more than noise, and do not only repeat one another."""
+    real = _beyond_noise(gains, searches)
+    if len(real) > 1:
+        real = trials.without_repeats(real, _LEAST_SHARE) or real[:1]
+    return {candidate: gains[candidate] for candidate in real}
 
 
 def _prefixes(

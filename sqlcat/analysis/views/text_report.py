@@ -53,6 +53,10 @@ def _column_findings(column: ColumnProfile, profile: TableSummary) -> Iterator[F
             f"{name} has {column.near_duplicate_labels:,} labels that differ only in case or "
             f"spaces, such as {example}. `trim` and `lower` merge them."
         )
+    if column.period and profile.time not in (None, column.name):
+        yield Finding(
+            f"{name} marks a period of {quoted(profile.time)}: its labels will not recur."
+        )
     if profile.against is None:
         return
     theirs = column.against_null_share
