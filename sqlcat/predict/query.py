@@ -1,7 +1,9 @@
 """A model as SQL: its inputs once, a sum for each score, and the link."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import chain, islice
 
 from sqlglot import exp
 
@@ -26,6 +28,8 @@ from sqlcat.sql import (
     select,
     sql,
 )
+
+_TERM_COLUMNS = 400  # well under the 1,600 columns of the narrowest engines
 
 # PostgreSQL raises an error where EXP overflows or underflows.
 _LINKS = {
@@ -67,7 +71,10 @@ def prediction_query(
     steps = _Steps(features, relation, dialect, list(carried), alias)
     first = {"expressions": named(carried | inputs), "with_": None, "order": None}
     steps.add("model_inputs", exp.Select(**(features.args | first)))
-    sums = _sums(model.scores, list(map(column, inputs)))
+    terms = _terms(model.scores, list(map(column, inputs)))
+    if any(len(score.trees) > 1 for score in model.scores):
+        terms = _as_columns(terms, steps)
+    sums = list(map(_total, terms))
     predictions = _linked(model, steps.compute("scores", "score", sums), steps)
     columns: list[Node] = [
         exp.Alias(this=column(name), alias=node.args["alias"]) for name, node in shown.items()
@@ -115,19 +122,36 @@ class _Steps:
         # PostgreSQL would otherwise copy a feature's formula into every split that reads it.
         self._materialized = True if dialect.name == "postgres" else None
 
-    def add(self, name: str, query: Node) -> None:
+    def add(self, name: str, query: Node, read_once: bool = False) -> None:
         self.last = self._name(name)
         own = exp.TableAlias(this=identifier(self.last))
-        self.ctes.append(exp.CTE(this=query, alias=own, materialized=self._materialized))
+        materialized = None if read_once else self._materialized
+        self.ctes.append(exp.CTE(this=query, alias=own, materialized=materialized))
 
-    def compute(self, name: str, stem: str, values: Sequence[Node]) -> list[Node]:
+    def compute(
+        self, name: str, stem: str, values: Sequence[Node], read_once: bool = False
+    ) -> list[Node]:
         """Add a step that computes each value once, and give the columns that hold them."""
         columns: Mapping[str, Node] = {self._alias(stem): value for value in values}
-        self.add(name, select({**passed(self._carried), **columns}, self.last))
+        self.add(name, select({**passed(self._carried), **columns}, self.last), read_once)
         return list(map(column, columns))
 
 
-def _sums(scores: Sequence[Score], inputs: Sequence[Node]) -> list[Node]:
+def _total(terms: Sequence[Node]) -> Node:
+    return joined(":a + :b", terms)  # a long chain of additions is slow to plan
+
+
+def _as_columns(terms: list[list[Node]], steps: _Steps) -> list[list[Node]]:
+    """Give each tree, or each few, a column. Engines plan that faster than one huge expression."""
+    size = math.ceil(sum(map(len, terms)) / _TERM_COLUMNS)
+    parts = [[_total(own[i : i + size]) for i in range(0, len(own), size)] for own in terms]
+    columns = iter(steps.compute("trees", "term", list(chain(*parts)), read_once=True))
+    return [list(islice(columns, len(own))) for own in parts]
+
+
+def _terms(scores: Sequence[Score], inputs: Sequence[Node]) -> list[list[Node]]:
+    """For each score, what it adds up."""
+
     @cache
     def condition(index: int, threshold: float | None, goes_right: bool) -> Node:
         if threshold is None:
@@ -143,14 +167,14 @@ def _sums(scores: Sequence[Score], inputs: Sequence[Node]) -> list[Node]:
             branches.append((test, leaf(taken)))
         return case(branches, literal(float(tree)))
 
-    def total(score: Score) -> Node:
+    def of_score(score: Score) -> list[Node]:
         products = [sql(":w * :x", w=w, x=x) for w, x in zip(score.weights, inputs, strict=False)]
         terms = [*products, *map(leaf, score.trees)]
         if score.intercept or not terms:
             terms.insert(0, literal(float(score.intercept)))
-        return joined(":a + :b", terms)  # a long chain of additions is slow to plan
+        return terms
 
-    return list(map(total, scores))
+    return list(map(of_score, scores))
 
 
 def _linked(model: Model, scores: list[Node], steps: _Steps) -> list[Node]:
@@ -159,6 +183,6 @@ def _linked(model: Model, scores: list[Node], steps: _Steps) -> list[Node]:
         *scores, top = steps.compute("with_highest", "class_score", [*scores, highest])
         powers = [sql(_LINKS["exp"], x=sql(":x - :top", x=x, top=top)) for x in scores]
         odds = steps.compute("class_odds", "odds", powers)
-        return [sql(":x / :total", x=x, total=joined(":a + :b", odds)) for x in odds]
+        return [sql(":x / :total", x=x, total=_total(odds)) for x in odds]
     values = [sql(_LINKS[model.link], x=score) for score in scores]
     return [sql("1 - :p", p=p) for p in values] if model.complement else values
