@@ -172,13 +172,17 @@ class Run:
         generated = pa.table(columns) if columns else None
         return frames.beside(source.frame, names, generated, output, numeric)
 
+    def destination(self, into: str) -> str:
+        """The name in SQL of a table to write, which may not be one that is read."""
+        for source in filter(None, [self.source, self.history]):
+            spare_source(source, into)
+        dialect = self.source.engine.dialect.name
+        return parse_table(into, dialect).sql(dialect, comments=False)
+
     def write(self, path: FilePath | None, into: str | None, overwrite: bool) -> None:
         engine = self.source.engine
         if into is not None:
-            for source in filter(None, [self.source, self.history]):
-                spare_source(source, into)
-            name = parse_table(into, engine.dialect.name).sql(engine.dialect.name, comments=False)
-            engine.create(name, engine.text(self.tree()), overwrite)
+            engine.create(self.destination(into), engine.text(self.tree()), overwrite)
             return
         assert path is not None
         form: Kept = "as_stored" if writes_text(path) else "typed"

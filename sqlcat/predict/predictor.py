@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.fit.api import Fit
 from sqlcat.fit.preview import which_values
-from sqlcat.fit.run import Run, check_destination
+from sqlcat.fit.run import check_destination
 from sqlcat.io import frames
 from sqlcat.io.disk import FilePath, read_text
 from sqlcat.io.paths import save_document
@@ -90,10 +90,10 @@ class Predictor:
         return loaded
 
     @contextmanager
-    def running(self, source: object, db: object = None, **how: Any) -> Iterator[Run]:
+    def running(self, source: object, db: object = None, **how: Any) -> Iterator[PredictionRun]:
         """Hold a source open to be scored. `how` goes to `Fit.running`."""
         with self.fit.running(source, db, **how) as run:
-            yield PredictionRun(**vars(run), model=self.model, keep=self.kept(run.source.relation))
+            yield PredictionRun(run, self.model, self.kept(run.source.relation))
 
     def transform(
         self, source: object, db: object = None, *, output: frames.Output = "pandas", **how: Any
