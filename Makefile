@@ -15,7 +15,7 @@ demo: $(VENV)/.demo
 	cd example_project && sqlcat fit spec.yml seeds/customers.csv -o churn.fit.json
 	cd example_project && sqlcat sql churn.fit.json new_customers
 	cd example_project && sqlcat run churn.fit.json seeds/new_customers.csv -n 5
-	cd example_project && sqlcat dbt churn.fit.json --ref new_customers --learn-from customers --name churn_features
+	cd example_project && sqlcat sync
 	cd example_project && dbt --no-version-check deps && dbt --no-version-check build
 
 # The core on DuckDB alone, less its slowest tests.
@@ -25,7 +25,7 @@ quick: $(VENV)/.test
 # Engines that cannot be set up here are skipped, and the summary says why.
 test: $(VENV)/.test
 	-@$(MAKE) --no-print-directory $(VENV)/.engines
-	-@$(MAKE) --no-print-directory .cache/trino
+	-@$(MAKE) --no-print-directory --keep-going .cache/trino .cache/dbt-oldest .cache/dbt-2
 	$(BIN)/pytest -q -n 2 --dist loadgroup $(ARGS)
 
 lint: $(VENV)/.lint
@@ -56,3 +56,14 @@ $(VENV)/.%: pyproject.toml | $(BIN)/uv
 
 .cache/trino:
 	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge --no-deps trino-server=434
+
+# Other versions of dbt, each in an environment of its own. The oldest is dbt_project.yml's.
+DBT_oldest := 'dbt-core==1.8.*' 'dbt-duckdb==1.8.*'
+DBT_2 := dbt-core==2.0.0a4
+
+.cache/dbt-%: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --python $(BIN)/python $@
+	$(BIN)/uv pip install --quiet --python $@/bin/python $(DBT_$*) $(AND_$*) || { rm -rf $@; false; }
+
+# dbt 2 loads DuckDB as a shared library.
+AND_2 = && micromamba create --quiet --yes --prefix $(abspath $@)/duckdb --channel conda-forge libduckdb

@@ -36,7 +36,7 @@ def compare(adapter, server, rows, repeats):
             seconds = {name: result.execution_time for name, result in built.items()}
             theirs.append(seconds.pop("windows"))
             checked.append(sum(seconds.values()))
-            ours.append(checked[-1] - seconds["counts__unseen"] - seconds["counts__row_counts"])
+            ours.append(checked[-1] - seconds["counts__monitor"])
         sums = ", ".join(f"sum({name}_count * (id % 7))" for name in workload.FEATURES)
         totals = [
             project.query(f"select {sums} from {project.schema}.{m}") for m in ("counts", "windows")

@@ -86,7 +86,7 @@
   {% do return(dict(sqlcat._usual_spellings(), **{
     'any_text': "CASE WHEN TYPEOF({0}) RLIKE '^(double|float|decimal)' AND TRY_CAST(CAST({0} AS STRING) AS DOUBLE) % 1 = 0 THEN CAST(TRY_CAST(CAST({0} AS STRING) AS DECIMAL(38, 0)) AS STRING) ELSE CAST({0} AS STRING) END",
     'contains': '(INSTR({0}, {1}) > 0)',
-    'exact': '({0} COLLATE UTF8_BINARY)',
+    'exact': 'CAST({0} AS STRING)',
     'hash32': 'CAST(CONV(SUBSTR(MD5({0}), 25, 8), 16, 10) AS BIGINT)',
     'identifier': {'open': '`', 'close': '`', 'escapes': {'`': '``'}},
     'is_nan': 'ISNAN({0})',
@@ -162,7 +162,7 @@
   {% do return(dict(sqlcat._usual_spellings(), **{
     'any_text': 'CAST({0} AS VARCHAR)',
     'contains': 'CONTAINS({0}, {1})',
-    'epoch_micros': 'DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_TZ))',
+    'epoch_micros': "CASE WHEN REGEXP_LIKE(SYSTEM$TYPEOF({0}), '(DATE|TIMESTAMP_NTZ).*') THEN DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_NTZ)) ELSE DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_TZ)) END",
     'escaped_string': {'open': "'", 'close': "'", 'escapes': {"'": "''", '\\': '\\\\', '\n': '\\u000A', '\r': '\\u000D', '{': '\\u007B', '\x00': '\\u0000'}},
     'exact': "COLLATE({0}, '')",
     'folds_names': 'upper',
@@ -178,7 +178,7 @@
     'any_text': 'CAST({0} AS VARCHAR(65535))',
     'double': 'CAST({0} AS DOUBLE PRECISION)',
     'epoch_micros': "DATEDIFF(microsecond, TIMESTAMP '1970-01-01', CAST({0} AS TIMESTAMP))",
-    'escaped_string': {'open': "('", 'close': "')", 'escapes': {"'": "''", '\\': '\\\\', '\n': "' || CHR(10) || '", '\r': "' || CHR(13) || '", '{': "' || CHR(123) || '", '\x00': "' || CHR(0) || '"}},
+    'escaped_string': {'open': "('", 'close': "')", 'escapes': {"'": "''", '\\': "' || CHR(92) || '", '\n': "' || CHR(10) || '", '\r': "' || CHR(13) || '", '{': "' || CHR(123) || '", '\x00': "' || CHR(0) || '"}},
     'exact': "COLLATE({0}, 'case_sensitive')",
     'hash32': 'STRTOL(SUBSTRING(MD5({0}), 25, 8), 16)',
     'matches': '({0} ~ {1})',

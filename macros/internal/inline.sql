@@ -1,7 +1,7 @@
 {# An inline macro's column as a unit with no mapping, named `name` or else after the column. #}
 {% macro _inline_unit(d, place, column, name=none) %}
   {% do sqlcat._expect_text(place, 'column', column) %}
-  {% set plain = modules.re.fullmatch('(?:\\w+[.])*(?:(\\w+)|"((?:[^"]|"")+)"|`([^`]+)`)', column | trim) %}
+  {% set plain = sqlcat._whole_match('(?:\\w+[.])*(?:(\\w+)|"((?:[^"]|"")+)"|`([^`]+)`)', column | trim) %}
   {% if name is none and plain %}{% set name = (plain.groups() | select | first).replace('""', '"') %}{% endif %}
   {% do sqlcat._expect_text(place, 'name', name, 'text to start the names of the columns') %}
   {% set part = sqlcat._part(d, sqlcat._operand(column)) %}

@@ -66,7 +66,7 @@
     {% set moment, gap = sqlcat._cell(d, time.column), time.gap %}
     {% if gap is string %}
       {% set seconds = {'second': 1, 'minute': 60, 'hour': 3600, 'day': 86400, 'week': 604800} %}
-      {% set duration = modules.re.fullmatch('([0-9]+) *(' ~ seconds | join('|') ~ ')s?', gap) %}
+      {% set duration = sqlcat._whole_match('([0-9]+) *(' ~ seconds | join('|') ~ ')s?', gap) %}
       {% do sqlcat._expect(place, 'gap', gap, duration, 'a number or a duration such as "7 days"') %}
       {% set moment = d.epoch_micros.format(moment) %}
       {% set gap = duration.group(1) | int * seconds[duration.group(2)] * 1000000 %}
@@ -120,7 +120,8 @@
 {# Add a unit. `name` is also its column, unless the feature says otherwise. #}
 {% macro _unit(plan, name, stem, feature) %}
   {% set d, place = plan.d, plan.place ~ ', feature "' ~ name ~ '"' %}
-  {% set traits = feature.encoders | sum(attribute='traits', start=[]) %}
+  {% set traits = [] %}
+  {% for encoder in feature.encoders %}{% do traits.extend(encoder.traits) %}{% endfor %}
   {% set unit = {
     'name': name, 'stem': stem, 'place': place, 'feature': feature, 'stages': {}, 'parts': [],
     'id': sqlcat._unused('f_' ~ stem[:20], plan.units | map(attribute='id') | list),

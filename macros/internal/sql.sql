@@ -5,6 +5,11 @@
   {% do return(dict(d, formulas=sqlcat._formulas(d), statistics=sqlcat._statistics(d))) %}
 {% endmacro %}
 
+{# dbt 2 has no `fullmatch` that gives a match, and spells the end of the text otherwise. #}
+{% macro _whole_match(pattern, text) %}
+  {% do return(modules.re.match('(?:' ~ pattern ~ ')(?![\\s\\S])', text)) %}
+{% endmacro %}
+
 {# Text and the names of holes, in turn. #}
 {% macro _pieces(template) %}
   {% do return(modules.re.split('(?<![:\\w]):([a-z_]+)', template)) %}
@@ -33,7 +38,7 @@
 
 {% macro _string(d, text) %}
   {% if text is none %}{% do return('NULL') %}{% endif %}
-  {% set pieces = modules.re.split("(['\\\\\\n\\r\\0]|[{](?=[{%#])|(?<=[$])[{])", text | string) %}
+  {% set pieces = modules.re.split("(['\\\\\\n\\r\\x00]|[{](?=[{%#])|(?<=[$])[{])", text | string) %}
   {% set plain = pieces[1::2] | reject('eq', "'") | list == [] %}
   {% do return(sqlcat._enclosed(d.plain_string if plain else d.escaped_string, pieces)) %}
 {% endmacro %}
@@ -48,13 +53,13 @@
 
 {# A lower-case name folds as if it had no quotes. #}
 {% macro _identifier(d, name) %}
-  {% set upper = d.folds_names == 'upper' and modules.re.fullmatch('[a-z_][a-z0-9_]*', name) %}
+  {% set upper = d.folds_names == 'upper' and sqlcat._whole_match('[a-z_][a-z0-9_]*', name) %}
   {% set pieces = modules.re.split('(["`\\\\])', name | upper if upper else name) %}
   {% do return(sqlcat._enclosed(d.identifier, pieces)) %}
 {% endmacro %}
 
 {% macro _operand(sql) %}
-  {% do return(sql if modules.re.fullmatch('[\\w.]+', sql) else '(' ~ sql ~ ')') %}
+  {% do return(sql if sqlcat._whole_match('[\\w.]+', sql) else '(' ~ sql ~ ')') %}
 {% endmacro %}
 
 {# TRUE where the condition holds. Elsewhere the query fails, with the problem and the subject. #}

@@ -19,7 +19,7 @@
     {% do sqlcat._refuse_incremental('encode', 'Pass `incremental=true` if `learn_from` never changes, or freeze a fit with `sqlcat dbt`.') %}
   {% endif %}
   {% set ctes = [['sqlcat_source', 'SELECT * FROM ' ~ relation]] + sqlcat._ctes(plan, relation if learn_from is none else learn_from) %}
-  {% set kept, joins, guards = [], sqlcat._joins(plan), plan.guards | unique(true) | list %}
+  {% set kept, joins, guards = [], sqlcat._joins(plan), plan.guards | unique(case_sensitive=true) | list %}
   {% if keep == 'all' %}
     {% do kept.append('sqlcat_source.*') %}
     {% if d.name == 'duckdb' and columns %}
@@ -31,7 +31,7 @@
     {% endif %}
   {% else %}
     {% do sqlcat._expect('encode', 'keep', keep, sqlcat._is_list(keep), '"all" or a list of column names (for "rest", generate models with `sqlcat dbt`)') %}
-    {% for name in sqlcat._texts('encode', 'keep', keep) | unique(true) %}
+    {% for name in sqlcat._texts('encode', 'keep', keep) | unique(case_sensitive=true) %}
       {% if name | lower in columns %}
         {% do sqlcat._fail('encode', '`keep` has "' ~ name ~ '", which is also an output. Give its encoder a `name`.') %}
       {% endif %}

@@ -1,14 +1,37 @@
-"""The command that writes dbt models."""
+"""The commands that write dbt models."""
 
 import os
 import shlex
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from sqlcat.cli.arguments import load_spec_or_fit
+from sqlcat.cli.arguments import Command, load_spec_or_fit
 from sqlcat.cli.terminal import note, working
 from sqlcat.errors import printable
+
+if TYPE_CHECKING:
+    from sqlcat.dbt import Changes
+
+_PROJECT_OPTIONS = [
+    click.option(
+        "--project-dir", metavar="DIR", default=".", help="The dbt project. Default: here."
+    ),
+    click.option("--profiles-dir", metavar="DIR", help="The folder of profiles.yml, as in dbt."),
+    click.option(
+        "--target", "--dbt-target", metavar="NAME", help="The profile's target, as in dbt."
+    ),
+    click.option(
+        "--force", is_flag=True, help="Overwrite files that were edited, or not written by sqlcat."
+    ),
+    click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the files are stale."),
+]
+
+
+def _in_project(command: Command) -> Command:
+    for option in reversed(_PROJECT_OPTIONS):
+        command = option(command)
+    return command
 
 
 @click.command()
@@ -21,9 +44,7 @@ from sqlcat.errors import printable
     metavar="MODEL",
     help="The training rows, if they are another model or source:SOURCE.TABLE.",
 )
-@click.option("--project-dir", metavar="DIR", default=".", help="The dbt project. Default: here.")
-@click.option("--profiles-dir", metavar="DIR", help="The folder of profiles.yml, as in dbt.")
-@click.option("--target", metavar="NAME", help="The profile's target, as in dbt.")
+@_in_project
 @click.option(
     "--dialect", metavar="NAME", help="The warehouse to write for. Default: the profile's."
 )
@@ -43,6 +64,32 @@ from sqlcat.errors import printable
     metavar="COLUMN",
     multiple=True,
     help="What identifies a row of an incremental model. Default: the spec's key.",
+)
+@click.option(
+    "--on-refit",
+    type=click.Choice(["fail", "keep", "rebuild"]),
+    help="What an incremental model does with the rows of an older fit. Default: fail.",
+)
+@click.option(
+    "--lookback", metavar="SPAN", help="Encode the rows of the last span again, such as `3 days`."
+)
+@click.option("--lookback-column", metavar="COLUMN", help="Their time. Default: the spec's.")
+@click.option(
+    "--as-of/--no-as-of",
+    default=None,
+    help="Under `time`, score each row as of its time. Default: if the input has the time.",
+)
+@click.option("--period", metavar="COLUMN", help="The date or batch by which to monitor.")
+@click.option(
+    "--every",
+    type=click.Choice(["day", "week", "month", "batch"]),
+    help="The length of a period. Default: day for a date, else batch.",
+)
+@click.option(
+    "--max-psi", type=float, metavar="INDEX", help="Warn above this stability index. Default: 0.25."
+)
+@click.option(
+    "--on-drift", type=click.Choice(["warn", "error"]), help="The severity of the monitoring tests."
 )
 @click.option(
     "--contract", is_flag=True, help="Enforce a contract on the scoring and training models."
@@ -66,10 +113,6 @@ from sqlcat.errors import printable
     default=None,
     help="Whether to read columns and labels from the warehouse. Default: if it helps.",
 )
-@click.option(
-    "--force", is_flag=True, help="Overwrite files that were edited, or not written by sqlcat."
-)
-@click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the files are stale.")
 def dbt(
     spec: str,
     ref: str | None,
@@ -81,7 +124,6 @@ def dbt(
 ) -> None:
     """Write dbt models, with their tests and docs: live from a spec, frozen from a fit."""
     from sqlcat.dbt import Project, write_models
-    from sqlcat.dbt.model_set import tag
 
     if (ref is None) == (source is None):
         raise click.UsageError("Name the rows to encode with either --ref or --source.")
@@ -89,23 +131,73 @@ def dbt(
     project = Project(project_dir, target=target, profiles_dir=profiles_dir)
     with working():
         changes = write_models(loaded, project, ref=ref or f"source:{source}", **options)
+    _show(changes)
+    if changes and options["check"]:
+        note(f"{os.path.relpath(changes.folder)} is stale. Run the same command without --check.")
+        raise click.exceptions.Exit(1)
+    if changes:
+        _advise_build([options["name"]], project_dir, profiles_dir, target)
+
+
+@click.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--refit", is_flag=True, help="Learn again, keeping the codes and flags.")
+@_in_project
+def sync(
+    names: tuple[str, ...],
+    project_dir: str,
+    profiles_dir: str | None,
+    target: str | None,
+    **options: bool,
+) -> None:
+    """Make any missing fit of the encodings in sqlcat.yml, and write their dbt models."""
+    from sqlcat.dbt import Project
+    from sqlcat.dbt.encodings import syncing
+
+    project = Project(project_dir, target=target, profiles_dir=profiles_dir)
+    changed, pending = [], syncing(project, names, **options)
+    while True:
+        with working():
+            synced = next(pending, None)
+        if synced is None:
+            break
+        if synced.fitted:
+            note(f"Wrote {os.path.relpath(synced.fitted)}.")
+        if synced.difference is not None:
+            click.echo(str(synced.difference))
+        if synced.changes is not None:
+            _show(synced.changes)
+        if synced.problem:
+            note(f"{synced.name}: {synced.problem}")
+        if synced.problem or synced.changes:
+            changed.append(synced.name)
+    if changed and options["check"]:
+        note(f"Stale: {', '.join(changed)}. Run `sqlcat sync`.")
+        raise click.exceptions.Exit(1)
+    if changed:
+        _advise_build(changed, project_dir, profiles_dir, target)
+
+
+def _show(changes: "Changes") -> None:
     for line in str(changes).splitlines():
         click.echo(printable(line))
     for text in changes.notes:
         note(text)
-    folder = os.path.relpath(changes.folder)
     if not changes:
-        note(f"{folder} is up to date.")
-    elif options["check"]:
-        note(f"{folder} is stale. Run the same command without --check.")
-        raise click.exceptions.Exit(1)
-    else:
-        command = ["dbt", "build", "--select", f"+tag:{tag(options['name'])}"]
-        places = {"--project-dir": project_dir, "--profiles-dir": profiles_dir, "--target": target}
-        for option, value in places.items():
-            if value and (option, value) != ("--project-dir", "."):
-                command += [option, value]
-        note(f"Wrote {folder}. Build it with `{shlex.join(command)}`.")
+        note(f"{os.path.relpath(changes.folder)} is up to date.")
 
 
-COMMANDS = [dbt]
+def _advise_build(
+    names: list[str], project_dir: str, profiles_dir: str | None, target: str | None
+) -> None:
+    from sqlcat.dbt.model_set import tag
+
+    command = ["dbt", "build", "--select", *(f"+tag:{tag(name)}" for name in names)]
+    places = {"--project-dir": project_dir, "--profiles-dir": profiles_dir, "--target": target}
+    for option, value in places.items():
+        if value and (option, value) != ("--project-dir", "."):
+            command += [option, value]
+    note(f"Wrote the models. Build them with `{shlex.join(command)}`.")
+
+
+COMMANDS = [dbt, sync]

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlcat.dbt.inputs import Input
 from sqlcat.dbt.model_set import ModelSet
 from sqlcat.dbt.text import constant
-from sqlcat.sql import Node, Reader, passed_through, render, render_part, verbatim
+from sqlcat.sql import Node, Reader, cast, literal, passed_through, render, render_part, verbatim
 
 # The list is empty for an ephemeral input, a unit test's rows, and a table that is not built yet.
 _COLUMNS = """\
@@ -38,6 +39,26 @@ def add_optional_columns(models: ModelSet, query: Node) -> list[int]:
     query.set("expressions", [*passed_through(names, source, "typed"), *generated])
     optional = {name.casefold() for name in options.training_columns.values()}
     return [i for i, name in enumerate(names) if name.casefold() in optional]
+
+
+def target_if_present(models: ModelSet, reader: Reader) -> tuple[Node, bool]:
+    """The target, or NULL if the input lacks it. And whether that is left for dbt to find out."""
+    plan, relation, null = models.plan, reader.relation, cast(literal(None), "double")
+    if len(plan.targets) != 1:
+        return null, False
+    [wanted] = plan.targets.values()
+    reader = replace(reader, learned=replace(reader.learned, plan=replace(plan, known_at=None)))
+    if relation.columns is not None:
+        return reader.target(wanted) if relation.names.find(wanted.text) else null, False
+    hold, dialect = models.slots.hold, models.dialect
+    start = hold(f"{{% if {constant(wanted.text.lower())} in input_names %}}")
+    own, other = render_part(reader.target(wanted), dialect, True), render_part(null, dialect)
+    return verbatim(start + own + hold("{% else %}") + other + hold("{% endif %}")), True
+
+
+def monitor_text(models: ModelSet, query: Node, needs_names: bool) -> str:
+    jinja = _COLUMNS.format(input=models.scored.input.call) + _NAMES + "\n"
+    return (models.slots.hold(jinja) if needs_names else "") + render(query, models.dialect)
 
 
 def _zero_padded(models: ModelSet) -> list[str]:

@@ -39,8 +39,9 @@ def connect(
         from dbt.cli.main import dbtRunner
     except ImportError:
         raise SqlcatError(
-            "using a dbt project's connection needs dbt-core and the project's adapter in the "
-            "Python environment that has sqlcat. Install them there, or use --db."
+            "using a dbt project's connection needs dbt-core 1 and the project's adapter in the "
+            "Python environment that has sqlcat, as dbt 2 cannot be called from Python. Give "
+            "sqlcat such an environment of its own, or make the fit with `sqlcat fit --db`."
         ) from None
     arguments = ["parse", "--project-dir", str(directory), "--profiles-dir", str(profiles_dir)]
     # A profile's paths are relative to where dbt runs.
@@ -173,7 +174,13 @@ class AdapterEngine(ProjectEngine, Warehouse):
         if self.dialect.name not in _CURSORLESS:
             return self._cursor(empty)[0]
         columns = self._adapter.get_column_schema_from_query(empty)
-        return fields_of([(column.name, column.dtype) for column in columns], self.dialect.name)
+        return fields_of(list(dict(map(self._described, columns)).items()), self.dialect.name)
+
+    def _described(self, column: Any) -> tuple[str, str]:
+        """dbt-bigquery lists each field of a STRUCT as a column, and a list by its items' type."""
+        if self.dialect.name == "bigquery" and ("." in column.name or column.mode == "REPEATED"):
+            return column.name.partition(".")[0], "struct"
+        return column.name, column.dtype
 
     def describe(self, query: str) -> list[tuple[str, ColumnType]]:
         with self.explaining(Exception):

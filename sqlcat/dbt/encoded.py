@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from sqlcat.dbt import at_build, incremental
 from sqlcat.dbt.mappings import Mappings
-from sqlcat.dbt.model_set import ModelFile, ModelSet
-from sqlcat.dbt.properties import FIT_COLUMN, encoded_properties, values_held
+from sqlcat.dbt.model_set import FIT_COLUMN, ModelFile, ModelSet
+from sqlcat.dbt.properties import encoded_properties, values_held
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.sql import (
     Node,
@@ -21,11 +21,13 @@ from sqlcat.sql import (
 )
 
 
-def scoring_request(models: ModelSet, source: Relation) -> Request:
+def scoring_request(models: ModelSet, source: Relation, as_of: bool = False) -> Request:
     # Even when it is the same relation, it may gain labels once the mappings are built.
-    learns_apart = not (models.learned.frozen or models.windowed)
-    training_source = models.relation(models.learned_from) if learns_apart else None
-    return Request(source, models.dialect, style=models.forms, learn_from=training_source)
+    learns_apart = as_of or not (models.learned.frozen or models.windowed)
+    history = models.relation(models.learned_from) if learns_apart else None
+    if history and as_of and models.settings.grows:
+        history = replace(history, table=incremental.recent_history(models) or history.table)
+    return Request(source, models.dialect, style=models.forms, learn_from=history, as_of=as_of)
 
 
 def _kept(query: Node) -> list[str]:
@@ -41,12 +43,14 @@ def _check_clashes(models: ModelSet, source: Relation, own: list[str]) -> None:
         check_clashes(kept or (), [*(output.name for output in models.plan.outputs), *own], source)
 
 
-def _check_key_is_kept(models: ModelSet, source: Relation) -> None:
-    options = models.plan.spec
+def _check_finds_its_rows(models: ModelSet, source: Relation, kept: list[str]) -> None:
+    """`kept` is empty if the query has a `*`."""
     dropped = {name.casefold() for name in consumed(models.plan, source)}
-    listed = {name.casefold() for name in options.keep} if isinstance(options.keep, tuple) else None
-    for name in models.unique_key:
-        if name.casefold() in dropped or (listed is not None and name.casefold() not in listed):
+    by_name = kept or isinstance(models.plan.spec.keep, tuple)
+    for name in filter(None, [*models.settings.unique_key, incremental.lookback_column(models)]):
+        if name.casefold() in dropped or (
+            by_name and name.casefold() not in map(str.casefold, kept)
+        ):
             raise SqlcatError(
                 f"an incremental model finds its rows again by {quoted(name)}, which the spec does "
                 "not keep. Add it to `keep`."
@@ -56,15 +60,16 @@ def _check_key_is_kept(models: ModelSet, source: Relation) -> None:
 def scoring(models: ModelSet, mappings: Mappings) -> tuple[ModelFile, list[str]]:
     """The scoring model, and the columns that it passes through by name."""
     source = models.relation(models.scored)
-    grows = models.materialized == "incremental"
+    grows = models.settings.grows
     _check_clashes(models, source, [FIT_COLUMN] if grows else [])
     if grows:
-        _check_key_is_kept(models, source)
-        source = replace(source, table=incremental.new_rows(models))
-    query = mappings.tree(Query(models.learned, scoring_request(models, source)), models.windowed)
+        source = replace(source, table=incremental.pending_rows(models))
+    request = scoring_request(models, source, models.as_of)
+    query = mappings.tree(Query(models.learned, request), models.windowed)
     optional = at_build.add_optional_columns(models, query)
     kept = _kept(query)
     if grows:
+        _check_finds_its_rows(models, source, kept)
         query.append("expressions", *named({FIT_COLUMN: cast(literal(models.fingerprint), "text")}))
     text = at_build.model_text(models, models.scored.input, query, optional)
     if grows:

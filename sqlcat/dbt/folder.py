@@ -53,6 +53,9 @@ class Record(BaseModel):
     materialized: str | None = None
     unique_key: tuple[str, ...] | None = None
     learn_from: str | None = None
+    on_refit: str | None = None
+    lookback: str | int | float | None = None
+    customized: bool | None = None  # by `config` or `yaml`
     forms: dict[str, Style] = {}  # by mapping
     style: Style | None = None  # the last that was asked for
     connected: str | None = None  # if the warehouse was read, a digest of everything else
@@ -105,6 +108,9 @@ class Folder:
     def _untouched(self, name: str) -> bool:
         text = self._read(name)
         return text is not None and digest(text) == self.record.files.get(name)
+
+    def has(self, name: str) -> bool:
+        return name in self._present
 
     def since_record(self, connected: str) -> Changes:
         """What differs from the record, for files that cannot be written without the warehouse."""

@@ -13,6 +13,10 @@ from sqlcat.plan import Namer
 from sqlcat.sql import LookupTable, Node, Query, inline_rows, render, render_part, verbatim
 
 _MARGIN = 10_000  # bytes of a statement, for what dbt wraps around a model
+# A frozen mapping of up to so many labels is no relation, while all those fit in so many bytes.
+_EPHEMERAL_ROWS, _EPHEMERAL_BYTES = 1_000, 500_000
+# Before 1.11, dbt may refuse to put an ephemeral model into SQL of more than 10,000 tokens.
+_EPHEMERAL = "{{ 'table' if dbt_version[:4] in ['1.8.', '1.9.', '1.10'] else 'ephemeral' }}"
 
 
 def column_names(table: LookupTable) -> list[str]:
@@ -50,6 +54,13 @@ class Mappings:
     def __init__(self, models: ModelSet) -> None:
         self._models, self._names = models, Namer()
         self.tables: dict[str, LookupTable] = {}  # by the name of the model
+        self._used: dict[str, None] = {}
+        self._room = min(_EPHEMERAL_BYTES, (models.dialect.most_query_bytes or 2**31) // 4)
+
+    def take_used(self) -> list[str]:
+        """The models that queries have read since the last call."""
+        used, self._used = list(self._used), {}
+        return used
 
     def model_of(self, wanted: LookupTable) -> str:
         """The name of the table's model, which is added if it is new."""
@@ -77,16 +88,19 @@ class Mappings:
         return query.tree() if windowed else with_stored_tables(query, self._from_item)
 
     def _from_item(self, wanted: LookupTable) -> Node:
-        model = self._models.slot(self.model_of(wanted))
+        name = self.model_of(wanted)
+        self._used[name] = None
+        model = self._models.slot(name)
         return verbatim(model if wanted.query else f"{model} WHERE {self.stamp} IS NOT NULL")
 
-    def files(self) -> Iterator[ModelFile]:
+    def files(self) -> Iterator[tuple[str, ModelFile]]:
+        """Each file, with the name of the mapping's model that it is, or is a part of."""
         for name, table in self.tables.items():
             if table.query:
                 properties = mapping_properties(self._models, table, column_names(table), None)
-                yield ModelFile(name, self._models.template(table.query), properties)
+                yield name, ModelFile(name, self._models.template(table.query), properties)
             else:
-                yield from self._frozen(name, table)
+                yield from ((name, file) for file in self._frozen(name, table))
 
     def _frozen(self, model: str, lookup: LookupTable) -> Iterator[ModelFile]:
         """One model, or the union of as many as the warehouse's limit on a statement calls for."""
@@ -95,6 +109,9 @@ class Mappings:
         whole = mapping_properties(models, lookup, rows.column_names, self.stamp)
         parts = list(self._statements(lookup.mapping.role, rows))
         if len(parts) == 1:
+            if rows.num_rows <= _EPHEMERAL_ROWS and (size := len(parts[0].encode())) <= self._room:
+                self._room -= size
+                whole["config"] = {"materialized": _EPHEMERAL}
             yield ModelFile(model, models.template(parts[0]), whole)
             return
         selects = []

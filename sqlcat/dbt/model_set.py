@@ -3,21 +3,24 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 from sqlcat.dbt.folder import digest
 from sqlcat.dbt.inputs import Input
+from sqlcat.dbt.settings import Settings
 from sqlcat.dbt.text import Slots
-from sqlcat.plan import Learned, Plan, in_fold, with_digest
+from sqlcat.plan import ColumnType, Learned, Plan, in_fold, with_digest
 from sqlcat.sql import Dialect, Node, Reader, Relation, Style, render, verbatim
 
-Materialized: TypeAlias = Literal["table", "view", "incremental"]
+FIT_COLUMN = "sqlcat_fit"
 
 # PostgreSQL's 63 bytes, less the `__dbt_backup` that dbt adds while it replaces a table.
 LONGEST_NAME = 51
 
-_FROZEN = "from a fit. To change it, fit again, and give `sqlcat dbt` the new fit"
-_LIVE = "from a spec. To change it, change the spec, and give it to `sqlcat dbt`"
+_FROZEN = "from a fit. To change it, run `sqlcat sync --refit`, or give `sqlcat dbt` the new fit"
+_LIVE = "from a spec. To change it, edit the spec, and run `sqlcat sync` or `sqlcat dbt`"
+# No one layout suits every team's rules, and a formatter's edits would block the next write.
+_NO_LINT = "noqa: disable=all"
 
 
 def tag(name: str) -> str:
@@ -71,9 +74,8 @@ class ModelSet:
     learned_from: InputSchema
     forms: Mapping[str, Style]  # by mapping
     style: Style | None  # the last that was asked for
-    materialized: Materialized
-    unique_key: tuple[str, ...]
-    max_unseen: float
+    settings: Settings
+    as_of: bool  # each scored row sees what `learned_from` knew at its time
     trains: bool
     slots: Slots = field(default_factory=Slots)
 
@@ -93,7 +95,8 @@ class ModelSet:
     @property
     def windowed(self) -> bool:
         """Whether statistics may be windows, which only the rows being encoded can give."""
-        return "window" in self.forms.values() and self.scored.input == self.learned_from.input
+        own_rows = self.scored.input == self.learned_from.input and not self.as_of
+        return "window" in self.forms.values() and own_rows
 
     def model_name(self, suffix: str) -> str:
         name = f"{self.name}__{suffix}"
@@ -109,6 +112,12 @@ class ModelSet:
         known = schema.relation or Relation("", table)
         return replace(known, name=str(schema.input), table=table, mentions=(), is_query=False)
 
+    def column_type(self, schema: InputSchema, name: str, role: str) -> ColumnType:
+        """By the warehouse if it was asked, or else by the training rows."""
+        if schema.relation:
+            return schema.relation.read(name, role).type
+        return self.learned.column_type(name)
+
     def identifiers(self, schema: InputSchema, key: Iterable[str]) -> list[Node]:
         """A key's columns, as the input spells them."""
         relation = self.relation(schema)
@@ -118,5 +127,5 @@ class ModelSet:
     def template(self, query: Node | str, about: str = "") -> str:
         """A model's text. `about` is a further line for its header."""
         text = query if isinstance(query, str) else render(query, self.dialect)
-        comments = "".join(f"-- {line}\n" for line in (self.header, about) if line)
+        comments = "".join(f"-- {line}\n" for line in (_NO_LINT, self.header, about) if line)
         return f"{comments}\n{self.slots.template(text)}\n"

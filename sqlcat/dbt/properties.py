@@ -4,18 +4,19 @@ import inspect
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any
 
-from sqlcat.dbt.model_set import InputSchema, ModelSet
+from sqlcat.dbt import incremental
+from sqlcat.dbt.model_set import FIT_COLUMN, InputSchema, ModelSet
 from sqlcat.dbt.text import escape_jinja
-from sqlcat.encoders.formula import ValueType
-from sqlcat.encoders.row import Level
+from sqlcat.encoders.formula import ValueType, parts
+from sqlcat.encoders.row import Level, Lookup
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.model import plain
 from sqlcat.plan import FeaturePlan, Output
 from sqlcat.sql import LookupTable, column, render_part
-
-FIT_COLUMN = "sqlcat_fit"
 
 _MAPPING_COLUMNS = {
     "kind": "label, null, rare or unseen. The rare or unseen row stands for every other label.",
@@ -88,36 +89,78 @@ def _kept(name: str, schema: InputSchema) -> dict[str, Any]:
     return {"name": escape_jinja(name), "quote": True, "data_type": data_type}
 
 
-def _never_null(models: ModelSet, name: str, training: bool) -> list[dict[str, Any]]:
-    """One test for all the features, as a test for each would scan the table for each."""
+def not_null(name: str, **config: str) -> dict[str, Any]:
+    """A column's test. It takes no arguments, which dbt's versions spell in different ways."""
+    return {"not_null": {"name": name} | ({"config": config} if config else {})}
+
+
+def _never_null(models: ModelSet, model: str, generated: Output, training: bool) -> list[Any]:
     # The first rows in time have no past to learn from.
-    past_only = training and models.plan.spec.scheme == "time"
-    present = [
-        render_part(column(generated.name), models.dialect)
-        for generated in models.plan.outputs
-        if not generated.nullable
-        and not (
-            past_only and (generated.encoder.supervised or generated.encoder.kind == "frequency")
-        )
-    ]
-    if not present:
+    past_only = models.plan.time and (training or models.as_of)
+    encoder = generated.encoder
+    if generated.nullable or (past_only and (encoder.supervised or encoder.kind == "frequency")):
         return []
-    conditions = "\n  AND ".join(f"{name} IS NOT NULL" for name in present)
-    complete = f"CASE WHEN {conditions}\nTHEN 1 END"
-    test = {"name": f"{name}_has_no_null_features", "arguments": {"column_name": complete}}
-    return [{"not_null": test}]
+    if generated.type == "flag":  # which is a condition's 1 or 0
+        return []
+    name = f"{model}_has_no_null_{generated.name}"
+    if models.settings.on_refit == "keep" and not training:  # older rows lack newer columns
+        return [not_null(name, where=f"{FIT_COLUMN} = '{models.fingerprint}'")]
+    return [not_null(name)]
+
+
+def _moment(models: ModelSet, time: float) -> str:
+    assert models.plan.time is not None
+    if models.learned.column_type(models.plan.time.text) not in ("integer", "float"):
+        with suppress(OverflowError):
+            return str(datetime(1970, 1, 1) + timedelta(microseconds=time)).removesuffix(
+                " 00:00:00"
+            )
+    return str(time)
 
 
 def _learned(models: ModelSet) -> str:
-    if models.learned.frozen:
-        return "frozen in a fit"
-    return f"learned from {shown(str(models.learned_from.input))}"
+    """Which rows the mappings come from."""
+    learned, where = models.learned, models.plan.spec.where
+    text = f"learned from {shown(str(models.learned_from.input))}"
+    if learned.frozen:
+        text = f"frozen in a fit of {learned.rows:,} rows"
+    if where:
+        text += f" where {shown(where)}"
+    if models.plan.time and learned.frozen and learned.last_time is not None:
+        first = "" if learned.first_time is None else f" from {_moment(models, learned.first_time)}"
+        text += (
+            f", with {shown(models.plan.time.text)}{first} to {_moment(models, learned.last_time)}"
+        )
+    return text
+
+
+def _scheme(models: ModelSet, generated: Output, training: bool) -> str:
+    """What a column is learned from, if that differs between training and scoring."""
+    spec, encoder = models.plan.spec, generated.encoder
+    about = ""
+    if encoder.supervised and spec.target:
+        positive = "" if spec.target.positive is None else f" = {shown(spec.target.positive)}"
+        about = f"\nThe target is {shown(spec.target.column)}{positive}."
+    lookups = (leaf for leaf in parts(generated.formula) if isinstance(leaf, Lookup))
+    if not any(models.plan.mappings[x.mapping].value(x.value).held_out for x in lookups):
+        return about
+    if spec.time and (training or models.as_of):
+        return f"{about}\nLearned from what was known before the row's {shown(spec.time.column)}."
+    if not training:
+        return f"{about}\nLearned from all the training rows."
+    if spec.scheme == "leave_one_out":
+        return f"{about}\nLearned from all the training rows but this one."
+    count = models.plan.fold and models.plan.fold.count
+    return f"{about}\nLearned from the other folds" + (f", of {count}." if count else ".")
 
 
 def values_held(models: ModelSet, training: bool) -> str:
     """Whether a model has training or scoring values, for its header and its description."""
     if training:
         return "Training values: no row's values rest on its own target."
+    if models.as_of:
+        history = shown(str(models.learned_from.input))
+        return f"Scoring values: what {history} knew at each row's own time."
     if not models.plan.differs_in_training:
         return "Scoring values, which for this spec are the training values too."
     advice = f"Train on {models.model_name('train')}, not" if models.trains else "Do not train"
@@ -130,7 +173,7 @@ def encoded_properties(
     """The entry of the scoring model, or of the training model."""
     plan, schema = models.plan, models.learned_from if training else models.scored
     contract = schema.data_types is not None
-    incremental = models.materialized == "incremental" and not training
+    grows = models.settings.grows and not training
 
     def entry(name: str, kind: ValueType, description: str) -> dict[str, Any]:
         typed = {"data_type": _data_type(models, kind)} if contract else {}
@@ -142,22 +185,24 @@ def encoded_properties(
         return {"name": name, **quote, **typed, "description": escape_jinja(description)}
 
     columns = [_kept(name, schema) for name in kept] if contract else []
-    columns += [
-        entry(c.name, c.type, _description(c, plan.features[c.feature])) for c in plan.outputs
-    ]
-    config: dict[str, Any] = {"materialized": "table" if training else models.materialized}
-    if incremental:
+    for generated in plan.outputs:
+        about = _description(generated, plan.features[generated.feature])
+        columns.append(
+            entry(generated.name, generated.type, about + _scheme(models, generated, training))
+        )
+        if tests := _never_null(models, name, generated, training):
+            columns[-1]["data_tests"] = tests
+    config: dict[str, Any] = {"materialized": "table" if training else models.settings.materialized}
+    if grows:
         columns.append(entry(FIT_COLUMN, "text", "A digest of the fit that encoded the row."))
-        config["on_schema_change"] = "fail"
+        config |= incremental.config(models)
     if contract:
         config["contract"] = {"enforced": True}
-    description = f"{shown(str(schema.input))} encoded, with mappings {_learned(models)}. "
+    description = f"{shown(str(schema.input))} encoded, with mappings {_learned(models)}.\n"
     description += values_held(models, training)
-    tests = _never_null(models, name, training)
     return {
         "description": escape_jinja(description),
         "config": config,
-        **({"data_tests": tests} if tests else {}),
         "columns": columns,
     }
 
@@ -185,7 +230,7 @@ def mapping_properties(
 ) -> dict[str, Any]:
     config: dict[str, Any] = {"materialized": "table"}
     if models.dialect.name == "postgres":  # or the join would be planned before it has statistics
-        config["post_hook"] = "ANALYZE {{ this }}"
+        config["post_hook"] = ["ANALYZE {{ this }}"]
     columns: list[dict[str, Any]] = [
         {"name": name, "description": _mapping_column(name)}
         | ({"data_tests": ["unique"]} if name == unique_column(table.keys) else {})

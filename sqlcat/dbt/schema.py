@@ -28,7 +28,10 @@ class _OutOfReachError(SqlcatError):
 def gains_by_connecting(given: Spec | Fit, dialect: Dialect) -> bool:
     """A fit knows its types, but must list what it keeps where SQL cannot say "all but these"."""
     if isinstance(given, Fit):
-        return given.spec.keep == "rest" and dialect.primitives["_star_except"] is None
+        lists = given.spec.keep == "rest" and dialect.primitives["_star_except"] is None
+        # The input may lack the time, and Redshift cannot read a Boolean whose type is not known.
+        timed = given.spec.time is not None and not given.learned.plan.needs_history
+        return lists or timed or dialect.name == "redshift"
     return True
 
 

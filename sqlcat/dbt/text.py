@@ -47,7 +47,7 @@ class _Representer(SafeRepresenter):
 
     def text(self, text: str) -> Any:
         style = "|" if "\n" in text else None
-        if not text.replace("\n", "").isprintable() or not _PLAIN.match(text):
+        if not text.replace("\n", "").isprintable() or not (style or _PLAIN.match(text)):
             style = '"'
         return self.represent_scalar("tag:yaml.org,2002:str", text, style=style)
 

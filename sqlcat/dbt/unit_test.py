@@ -80,7 +80,7 @@ class _Sample:
             for name, seen in zip(feature.written.columns, self._seen(feature), strict=False):
                 kind: ColumnType = "float" if feature.options.numeric else "text"
                 add(name, kind, [seen] * 3 if _strict(feature) else [seen, None, ...])
-        for name in (*kept, *models.unique_key):
+        for name in (*kept, *models.settings.unique_key):
             add(name, "text", [None] * 3)
 
     def _seen(self, feature: FeaturePlan) -> Sequence[Any]:
@@ -206,6 +206,8 @@ def unit_test(
 ) -> dict[str, Any]:
     """The test's entry in the YAML. Raises if no rows can be made up for this spec."""
     features = models.plan.spec.features.values()
+    if models.as_of:
+        raise SqlcatError("its values come from the history, which has no rows to make up.")
     if models.windowed or (
         not models.learned.frozen and any(f.missing == "mode" for f in features)
     ):
@@ -224,11 +226,15 @@ def unit_test(
     for name, fixture in fixtures.items():
         query = inline_rows(fixture) if mappings.tables[name].query else mappings.stamped(fixture)
         given.append(_given(Input(name), render_part(query, models.dialect, pretty=True)))
-    incremental = {"overrides": {"macros": {"is_incremental": False}}}
+    incremental = {
+        # dbt 2 reads the columns from the model's table, which a first build does not have.
+        "config": {"enabled": "{{ dbt_version.startswith('1.') }}"},
+        "overrides": {"macros": {"is_incremental": False}},
+    }
     return {
         "name": f"{models.name}_encodes_seen_null_and_unseen_labels",
         "model": models.name,
-        **(incremental if models.materialized == "incremental" else {}),
+        **(incremental if models.settings.grows else {}),
         "given": given,
         "expect": {"rows": expected},
     }

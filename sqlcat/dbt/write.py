@@ -7,16 +7,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import get_args
+from typing import Any
 
-from sqlcat.dbt.files import generate
+from sqlcat.dbt.files import ATTRIBUTES, generate
 from sqlcat.dbt.folder import Changes, Folder, Record, digest
 from sqlcat.dbt.inputs import Input
-from sqlcat.dbt.model_set import Materialized, ModelSet, fingerprint
+from sqlcat.dbt.model_set import ModelSet, fingerprint
 from sqlcat.dbt.project import Project
 from sqlcat.dbt.properties import values_held
-from sqlcat.dbt.schema import gains_by_connecting, warehouse_schema
-from sqlcat.errors import SqlcatError, nearest, quoted
+from sqlcat.dbt.schema import WarehouseSchema, gains_by_connecting, warehouse_schema
+from sqlcat.dbt.settings import Settings
+from sqlcat.errors import SqlcatError, quoted
 from sqlcat.fit.api import Fit, Spec
 from sqlcat.plan import Learned
 from sqlcat.sql import Dialect, Style, beyond_joins, check_style, dialect_named, form
@@ -33,17 +34,13 @@ def write_models(
     name: str,
     learn_from: str | None = None,
     dialect: str | None = None,
-    materialized: Materialized | None = None,
-    unique_key: str | Sequence[str] = (),
     frozen: bool | None = None,
-    contract: bool = False,
-    max_unseen: float = 0.05,
     style: Style | None = None,
-    training: bool = True,
     connect: bool | None = None,
     folder: str | os.PathLike[str] | None = None,
     force: bool = False,
     check: bool = False,
+    **options: Any,
 ) -> Changes:
     """Write the model `name`, which encodes `ref`: frozen from a fit, or live from a spec.
 
@@ -53,10 +50,12 @@ def write_models(
     project : the dbt project, or its folder.
     ref, learn_from : what to encode and what to learn from: a model, or `source:SOURCE.TABLE`.
     name : the scoring model's name, with which the other models' names start.
-    dialect, materialized, unique_key, contract, max_unseen, style, training, connect, folder,
-    force : the options of `sqlcat dbt` with these names.
+    dialect, style, connect, folder, force : the options of `sqlcat dbt` with these names.
     frozen : True for `--frozen`, False for `--live`.
     check : write nothing. The result is true if a file is stale.
+    options : any others of sqlcat.yml: materialized, unique_key, on_refit, lookback,
+        lookback_column, as_of, contract, training, period, every, max_unseen, max_psi, on_drift,
+        config and yaml.
 
     Examples
     --------
@@ -65,13 +64,12 @@ def write_models(
     project = project if isinstance(project, Project) else Project(project)
     spec = encoding.spec if isinstance(encoding, Fit) else encoding
     scored, learned_from = Input.parse(ref), Input.parse(learn_from or ref)
-    keys = (unique_key,) if isinstance(unique_key, str) else tuple(unique_key)
-    given = Record(
-        frozen=frozen, materialized=materialized, unique_key=keys or None, learn_from=learn_from
-    )
-    materialized = materialized or "table"
-    keys = keys or (spec.key if materialized == "incremental" else ())
-    _check_options(encoding, name, materialized, keys, max_unseen)
+    settings = Settings(**{option: x for option, x in options.items() if x is not None})
+    given = options | {"frozen": frozen, "learn_from": learn_from}
+    asked = {option for option, value in given.items() if value not in (None, ())}
+    if settings.grows and not settings.unique_key:
+        settings = settings.model_copy(update={"unique_key": spec.key})
+    _check_options(encoding, name, settings)
     if frozen is not None and frozen != isinstance(encoding, Fit):
         raise SqlcatError("--frozen takes a fit, and --live takes a spec.")
     check_style("auto" if style is None else style)
@@ -79,37 +77,40 @@ def write_models(
     home = Folder(_folder(project, name, folder), name, force)
     record = Record(
         frozen=isinstance(encoding, Fit),
-        materialized=materialized,
-        unique_key=keys or None,
+        materialized=settings.materialized,
+        unique_key=settings.unique_key or None,
+        on_refit=None if settings.on_refit == "fail" else settings.on_refit,
+        lookback=settings.lookback or None,
+        customized=bool(settings.config or settings.yaml) or None,
         learn_from=None if learned_from == scored else str(learned_from),
         style=style or home.record.style,
     )
     if not check:
-        _refuse_unasked_change(name, home.record, record, given)
+        _refuse_unasked_change(name, home.record, record, asked)
 
     def recipe() -> str:
         """A digest of all that the files depend on, but for the warehouse."""
         learned = fingerprint(encoding.learned) if isinstance(encoding, Fit) else None
-        options = [str(scored), str(learned_from), chosen.name, materialized, keys, record.style]
-        return digest(
-            [version("sqlcat"), spec.to_yaml(), learned, *options, contract, max_unseen, training]
-        )
+        options = [str(scored), str(learned_from), chosen.name, record.style, repr(settings)]
+        return digest([version("sqlcat"), spec.to_yaml(), learned, *options])
 
     was_connected = home.record.connected is not None
     if connect is None and check and was_connected:
         return home.since_record(recipe())
     # Once it has been read, a warehouse that is out of reach must not reshape the models.
-    if connect is None and (contract or was_connected):
+    if connect is None and (settings.contract or was_connected):
         connect = True
     elif connect is None and (
         (check and home.record.files) or not gains_by_connecting(encoding, chosen)
     ):
         connect = False
     inputs = scored, learned_from
-    if isinstance(encoding, Fit) and not (training and encoding.learned.plan.differs_in_training):
-        inputs = scored, scored  # no model reads the training rows
+    if isinstance(encoding, Fit):
+        trains = settings.training and encoding.learned.plan.differs_in_training
+        if not (trains or spec.time):
+            inputs = scored, scored  # no model reads the training rows
     notes: list[str] = []
-    schema = warehouse_schema(encoding, inputs, project, chosen, connect, contract, notes)
+    schema = warehouse_schema(encoding, inputs, project, chosen, connect, settings.contract, notes)
     record.forms = _forms(schema.learned, chosen, style, home.record.forms, notes)
     record.connected = recipe() if schema.scored.relation else None
     models = ModelSet(
@@ -120,68 +121,87 @@ def write_models(
         learned_from=schema.learned_from,
         forms=record.forms,
         style=record.style,
-        materialized=materialized,
-        unique_key=keys,
-        max_unseen=max_unseen,
-        trains=training and schema.learned.plan.differs_in_training,
+        settings=settings,
+        as_of=_scores_as_of(schema, settings),
+        trains=settings.training and schema.learned.plan.differs_in_training,
     )
     if models.trains and record.frozen and not learn_from:
         notes.append(
             f"{name}__train encodes {ref}. If the fit learned from other rows, give --learn-from."
+        )
+    if settings.grows and not (settings.period or models.as_of or check):
+        notes.append(
+            f"{name}__monitor takes all rows as one period. To see each day, give --period."
         )
     files = generate(models, notes)
     if not check:
         notes.append(f"{name}: {values_held(models, training=False)}")
     _check_names(project, home, files, (scored, learned_from))
     files = home.with_record(files, record)
+    if not home.has(".gitattributes"):  # which is the user's from then on
+        files[".gitattributes"] = ATTRIBUTES
     changes = replace(home.changes(files), notes=tuple(notes))
     if not check:
         home.write(files, changes, project.directory)
     return changes
 
 
-def _check_options(
-    encoding: Spec | Fit, name: str, materialized: str, keys: Sequence[str], max_unseen: float
-) -> None:
+def _check_options(encoding: Spec | Fit, name: str, settings: Settings) -> None:
     if not _NAME.fullmatch(name):
         raise SqlcatError(
             f"{quoted(name)} cannot name the models. Use up to 39 lower-case letters, digits and "
             "underscores, starting with a letter."
         )
-    if materialized not in get_args(Materialized):
-        choices = nearest(materialized, get_args(Materialized))
-        raise SqlcatError(f"there is no materialization {quoted(materialized)}. {choices}")
-    if not 0 <= max_unseen <= 1:
-        raise SqlcatError(f"--max-unseen is a share from 0 to 1, not {max_unseen}.")
-    if materialized != "incremental":
-        if keys:
-            raise SqlcatError("--unique-key goes with --materialized incremental.")
-    elif not isinstance(encoding, Fit):
+    if settings.grows and not isinstance(encoding, Fit):
         raise SqlcatError(
             "an incremental model needs a fit: a spec learns again at each run, so old and new "
             "rows would be encoded differently. Run `sqlcat fit` first."
         )
-    elif not keys:
+    if settings.grows and not settings.unique_key:
         raise SqlcatError(
             "an incremental model needs a key to tell which rows are new. Give --unique-key."
         )
 
 
-def _refuse_unasked_change(name: str, last: Record, new: Record, given: Record) -> None:
+def _scores_as_of(schema: WarehouseSchema, settings: Settings) -> bool:
+    """Whether scored rows look back on the history, rather than get the full mappings."""
+    plan, scored = schema.learned.plan, schema.scored
+    if plan.time is None:
+        if settings.as_of:
+            raise SqlcatError("--as-of goes with a spec that has `time`.")
+        return False
+    if plan.needs_history and settings.as_of is False:
+        raise SqlcatError("a window, a half-life or recency has no values but --as-of ones.")
+    if plan.needs_history or settings.as_of is not None:
+        return settings.as_of is not False
+    # With no training model and no --learn-from, nothing says where a fit's history is.
+    has_history = settings.training or schema.learned_from.input != scored.input
+    has_time = scored.relation is None or scored.relation.names.find(plan.time.text)
+    return bool(
+        plan.differs_in_training and has_time and (has_history or not schema.learned.frozen)
+    )
+
+
+def _refuse_unasked_change(name: str, last: Record, new: Record, asked: set[str]) -> None:
     """Refuse to change what the models are because an option was left out this time."""
-    if last.frozen not in (None, new.frozen) and given.frozen is None:
+    if last.frozen not in (None, new.frozen) and "frozen" not in asked:
         if last.frozen:
             problem = "is frozen, and a spec would make it live. Give a fit, or ask with --live."
         else:
             problem = "is live, and a fit would freeze it. Give the spec, or ask with --frozen."
         raise SqlcatError(f"{name} {problem}")
-    for option in ("materialized", "unique_key", "learn_from"):
-        if option == "unique_key" and new.materialized != "incremental":
-            continue
+    if last.customized and not asked & {"config", "yaml"}:
+        raise SqlcatError(f"{name} was written with `config` or `yaml`. Use `sqlcat sync`.")
+    incremental = (
+        ("unique_key", "on_refit", "lookback") if new.materialized == "incremental" else ()
+    )
+    for option in ("materialized", "learn_from", *incremental):
         before = getattr(last, option)
-        if before not in (None, getattr(new, option)) and getattr(given, option) is None:
+        if before not in (None, getattr(new, option)) and option not in asked:
             values = before if isinstance(before, tuple) else [before]
-            written = " ".join(f"--{option.replace('_', '-')} {shlex.quote(x)}" for x in values)
+            written = " ".join(
+                f"--{option.replace('_', '-')} {shlex.quote(str(x))}" for x in values
+            )
             raise SqlcatError(
                 f"{name} was written with {written}. Give that again, or give the option another "
                 "value to change it."

@@ -126,7 +126,7 @@ class Engine(ABC):
 
     def text(self, query: Node) -> str:
         text = render(query, self.dialect, pretty=False, checked=False)
-        return check_size(text, self.dialect.name, self.most_query_bytes)
+        return check_size(text, self.dialect, self.most_query_bytes)
 
     def run(self, query: Node) -> pa.Table:
         return self.fetch(self.text(query))

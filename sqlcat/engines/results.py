@@ -5,11 +5,13 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
 
+from sqlcat.errors import SqlcatError, quoted
 from sqlcat.plan.inputs import ColumnType
 
 _FAMILIES: list[tuple[str, ColumnType, pa.DataType | None]] = [
@@ -107,11 +109,25 @@ def arrow_table(fields: Sequence[Field], rows: Sequence[Any], infer: bool = True
 
 def _array(field: Field, values: Sequence[Any], infer: bool) -> pa.Array:
     if field.arrow is not None and field.arrow != pa.string():
-        return pa.array(values, field.arrow)
+        try:
+            return pa.array(values, field.arrow)
+        except (pa.ArrowException, OverflowError, TypeError):
+            return _misdescribed(field, values, infer)
     if infer or field.arrow is not None:
         with suppress(pa.ArrowException, OverflowError, TypeError):
             return pa.array(values, field.arrow)
     return pa.array([None if value is None else _text(value) for value in values], pa.string())
+
+
+def _misdescribed(field: Field, values: Sequence[Any], infer: bool) -> pa.Array:
+    """Snowflake's integers have 38 digits, and BigQuery describes a list as it does one item."""
+    if not infer:
+        raise SqlcatError(
+            f"column {quoted(field.name)} has a list, or a number past 64 bits, which its driver "
+            "did not declare. Cast it to text, or leave it out with `keep`."
+        )
+    whole = all(isinstance(value, int | Decimal | None) for value in values)
+    return pa.array(values, pa.decimal128(38, 0) if whole else None)
 
 
 def _text(value: object) -> str:

@@ -28,6 +28,7 @@ _PRIMITIVES = {
     "_replace_pattern": "REGEXP_REPLACE({0}, {1}, {2})",
     "_is_nan": "({0} = CAST('NaN' AS DOUBLE PRECISION))",
     "_floor": "FLOOR({0})",  # of a double of any size, as a double
+    "_ln": "LN({0})",
     "_greatest": "GREATEST({0}, {1})",
     "_least": "LEAST({0}, {1})",
     "_star_except": "{0} EXCEPT ({1})",
@@ -49,6 +50,8 @@ FOR_EXPRESSIONS: dict[str, str | None] = {
     "_clock": None,  # the clock in zone {1}. It must compile for a value of any type.
     "_days": "DATEDIFF(day, {0}, {1})",
     "_weekday": "CAST(EXTRACT(ISODOW FROM {0}) AS BIGINT)",  # Monday is 1
+    "_week_start": "CAST(DATE_TRUNC('week', CAST({0} AS DATE)) AS DATE)",  # a Monday
+    "_month_start": "CAST(DATE_TRUNC('month', CAST({0} AS DATE)) AS DATE)",
 }
 
 
@@ -69,6 +72,8 @@ class Dialect:
     plans_by_statistics: bool = False  # and sorts every row to join on anything but a column
     joins_laterally: bool = False
     stores_ctes: bool = False  # unless they are NOT MATERIALIZED
+    types_by_first_row: bool = False  # so that a table of literal text may get a narrow column
+    only_advises_length: bool = False  # takes a query past `most_query_bytes`
     settings: str = ""  # ends each query
     after_refusal: str = ""  # a pattern for what the engine adds to the message of `_require`
     replaces: Literal["at_once", "in_transaction", "by_renaming"] = "at_once"  # a table
@@ -125,11 +130,11 @@ _SPARK = {
 }
 
 
-def _spark(name: str, overrides: Mapping[str, str]) -> Dialect:
+def _spark(name: str) -> Dialect:
     return Dialect(
         name,
         literals.escaped,
-        _SPARK | dict(overrides),
+        _SPARK,
         quote=lambda name: "`" + name.replace("`", "``") + "`",
         whole_pattern="^{}\\z",
         substitutes=True,
@@ -213,8 +218,8 @@ _ALL = [
         most_literal_rows=1_000_000,
         most_columns=1_600,
     ),
-    _spark("spark", {}),
-    _spark("databricks", {"_exact": "({0} COLLATE UTF8_BINARY)"}),
+    _spark("spark"),
+    _spark("databricks"),
     Dialect(
         "trino",
         literals.prefixed("U&", "\\{:04X}"),
@@ -297,7 +302,7 @@ _ALL = [
     ),
     Dialect(
         "bigquery",
-        literals.escaped,
+        literals.without_double_percent,
         {
             "_text": "CAST({0} AS STRING)",
             "_integer": "CAST({0} AS INT64)",
@@ -310,6 +315,8 @@ _ALL = [
             "_if_instant": "CASE WHEN REGEXP_CONTAINS(CAST({0} AS STRING), ':.*[-+]') "
             "THEN {1} ELSE {2} END",
             "_clock": "DATETIME(CAST({0} AS TIMESTAMP), {1})",
+            "_week_start": "DATE_TRUNC(CAST({0} AS DATE), ISOWEEK)",
+            "_month_start": "DATE_TRUNC(CAST({0} AS DATE), MONTH)",
             "_weekday": "(MOD(EXTRACT(DAYOFWEEK FROM {0}) + 5, 7) + 1)",
             "_exact": "COLLATE({0}, '')",
             "_matches": "REGEXP_CONTAINS({0}, {1})",
@@ -341,7 +348,10 @@ _ALL = [
             "_weekday": "DAYOFWEEKISO({0})",
             "_matches": "REGEXP_LIKE({0}, {1})",
             "_hash32": "TO_NUMBER(SUBSTR(MD5({0}), 25, 8), 'XXXXXXXX')",
-            "_epoch_micros": "DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_TZ))",
+            # A cast to TIMESTAMP_TZ would put a time with no zone in that of the session.
+            "_epoch_micros": "CASE WHEN REGEXP_LIKE(SYSTEM$TYPEOF({0}), '(DATE|TIMESTAMP_NTZ).*') "
+            "THEN DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_NTZ)) "
+            "ELSE DATE_PART(EPOCH_MICROSECOND, CAST({0} AS TIMESTAMP_TZ)) END",
             "_split_rows": "(SELECT {0}.*, u.value AS piece FROM {0}, "
             "LATERAL SPLIT_TO_TABLE({1}, {2}) AS u) AS pieces",
             "_numbered_rows": "(SELECT {0}.*, u.index AS piece FROM {0}, "
@@ -352,17 +362,20 @@ _ALL = [
         decimal_digits=37,
         folds_names="upper",
         after_refusal="' is not recognized.*",
+        types_by_first_row=True,
+        only_advises_length=True,
         most_literal_rows=200_000,
         most_query_bytes=1_000_000,
     ),
     Dialect(
         "redshift",
-        lambda text: literals.concatenated(text, backslash="\\\\"),
+        literals.without_backslashes,
         {
             "_text": "CAST({0} AS VARCHAR(65535))",
             "_double": "CAST({0} AS DOUBLE PRECISION)",
             "_exact": "COLLATE({0}, 'case_sensitive')",
             "_trim": "BTRIM({0}, ' ')",
+            "_ln": "LN(CAST({0} AS DOUBLE PRECISION))",  # of a decimal, only on the leader node
             "_prefix": "SUBSTRING({0}, 1, {1})",
             "_substring": "SUBSTRING({0}, {1}, {2})",
             "_instant": "(CAST({0} AS TIMESTAMPTZ) AT TIME ZONE 'UTC')",
@@ -381,6 +394,7 @@ _ALL = [
             "_star_except": None,
         },
         rows=literals.as_selects,
+        types_by_first_row=True,
         decimal_digits=37,
         replaces="in_transaction",
         holds_nul=False,

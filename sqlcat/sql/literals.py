@@ -9,6 +9,9 @@ from sqlcat.sql.layout import INDENTED, LINE, WIDTH, Group, Text, enclosed, sepa
 
 # Control characters, line separators, and what a template engine might act on.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]|\{(?=[{%#])|(?<=\$)\{")
+# dbt splits SQL with sqlparse, which takes any backslash before a quote to escape it.
+_CODED = re.compile(rf"{_UNSAFE.pattern}|\\(?='|\Z)")
+_CODED_OR_BACKSLASH = re.compile(rf"{_UNSAFE.pattern}|\\")
 
 Rows = Sequence[Sequence[str]]
 
@@ -17,11 +20,11 @@ def is_unsafe(text: str) -> bool:
     return bool(_UNSAFE.search(text))
 
 
-def concatenated(text: str, backslash: str = "\\") -> str:
+def concatenated(text: str, coded: re.Pattern[str] = _CODED) -> str:
     pieces = []
-    for plain, unsafe in zip(_UNSAFE.split(text), [*_UNSAFE.findall(text), ""], strict=True):
+    for plain, unsafe in zip(coded.split(text), [*coded.findall(text), ""], strict=True):
         if plain:
-            pieces.append("'" + plain.replace("\\", backslash).replace("'", "''") + "'")
+            pieces.append("'" + plain.replace("'", "''") + "'")
         if unsafe:
             pieces.append(f"CHR({ord(unsafe)})")
     if len(pieces) <= 1:
@@ -31,9 +34,23 @@ def concatenated(text: str, backslash: str = "\\") -> str:
     return pieces[0]
 
 
+def without_backslashes(text: str) -> str:
+    return concatenated(text, _CODED_OR_BACKSLASH)
+
+
+def _with_escapes(text: str, quote: str, code: Callable[[str], str]) -> str:
+    plain = (piece.replace("\\", "\\\\").replace("'", quote) for piece in _CODED.split(text))
+    coded = [*map(code, _CODED.findall(text)), ""]
+    return "'" + "".join(a + b for a, b in zip(plain, coded, strict=True)) + "'"
+
+
 def escaped(text: str, quote: str = "\\'", code: str = "\\u{:04X}") -> str:
-    body = text.replace("\\", "\\\\").replace("'", quote)
-    return "'" + _UNSAFE.sub(lambda match: code.format(ord(match[0])), body) + "'"
+    return _with_escapes(text, quote, lambda character: code.format(ord(character)))
+
+
+def without_double_percent(text: str) -> str:
+    """BigQuery's DB-API makes one percent sign of two, even with no parameters."""
+    return re.sub("%(?=%)", r"\\u0025", escaped(text))
 
 
 def prefixed(prefix: str, code: str) -> Callable[[str], str]:
@@ -46,8 +63,7 @@ def prefixed(prefix: str, code: str) -> Callable[[str], str]:
 
 
 def hex_escaped(text: str) -> str:
-    body = text.replace("\\", "\\\\").replace("'", "\\'")
-    return "'" + _UNSAFE.sub(lambda m: "".join(f"\\x{b:02X}" for b in m[0].encode()), body) + "'"
+    return _with_escapes(text, "\\'", lambda c: "".join(f"\\x{b:02X}" for b in c.encode()))
 
 
 def double_quoted(name: str) -> str:

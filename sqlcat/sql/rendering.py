@@ -55,15 +55,15 @@ def render(
     lines.append(render_part(tree, dialect, pretty))
     if dialect.settings:
         lines.append(dialect.settings)
-    return check_size("\n".join(lines), dialect.name, dialect.most_query_bytes if checked else None)
+    return check_size("\n".join(lines), dialect, dialect.most_query_bytes if checked else None)
 
 
-def check_size(text: str, engine: str, most: int | None) -> str:
-    if most and (size := len(text.encode())) > most:
+def check_size(text: str, dialect: Dialect, most: int | None) -> str:
+    if most and not dialect.only_advises_length and (size := len(text.encode())) > most:
         raise SqlcatError(
-            f"the query is {size:,} bytes, and {engine} takes {most:,}. Pool rare labels with "
-            "`top` or `min_count`, or split the spec. For a fit, `sqlcat run` and `sqlcat dbt` "
-            "keep large mappings in tables."
+            f"the query is {size:,} bytes, and {dialect.name} takes {most:,}. Pool rare labels "
+            "with `top` or `min_count`, or split the spec. For a fit, `sqlcat run` and "
+            "`sqlcat dbt` keep large mappings in tables."
         )
     return text
 
@@ -177,6 +177,9 @@ class _Renderer:
 
     def _coalesce(self, node: Node) -> Text:
         return enclosed("COALESCE(", list(map(self._bare, node.iter_expressions())), ")")
+
+    def _ln(self, node: Node) -> Text:
+        return self._spell("_ln", self.write(node.this))
 
     def _alias(self, node: Node) -> Text:
         return Group(self._bare(node.this), " AS ", self.write(node.args["alias"]))
@@ -322,6 +325,13 @@ class _Renderer:
                 spell = literals.double if self._share_a_decimal(present) else self._double
             null = self._dialect.spell("_integer" if kind == "flag" else f"_{kind}", "NULL")
             written.append([null if value is None else flat(spell(value)) for value in values])
+            if (
+                kind == "text"
+                and self._dialect.types_by_first_row
+                and values
+                and values[0] is not None
+            ):
+                written[-1][0] = self._dialect.spell("_text", written[-1][0])
         names = [self._column(column(name)) for name in columns]
         return self._dialect.rows(names, list(zip(*written, strict=True)))
 
@@ -358,6 +368,7 @@ _WRITERS: dict[type, _Writer] = {
     exp.CTE: _Renderer._cte,
     exp.From: _Renderer._from,
     exp.Coalesce: _Renderer._coalesce,
+    exp.Ln: _Renderer._ln,
     exp.Alias: _Renderer._alias,
     exp.Paren: _Renderer._paren,
     exp.And: _Renderer._connected,

@@ -13,12 +13,13 @@ import uuid
 from contextlib import chdir
 from pathlib import Path
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 import pandas as pd
 import pytest
 
 from tests.conftest import connect_duckdb
-from tests.servers import postgres, spark
+from tests.servers import postgres, spark, trino
 
 ROOT = Path(__file__).resolve().parents[2]
 ADAPTERS = [
@@ -35,7 +36,7 @@ def project_on(adapter, folder, request, **settings):
     return DbtProject(folder, adapter, server, **settings)
 
 
-def invoke(folder, *arguments):
+def invoke(folder, *arguments, logged=None):
     """Run dbt in a project's folder. Returns dbt's result and the errors that it logged."""
     from dbt.adapters.duckdb.connections import DuckDBConnectionManager
     from dbt.cli.main import dbtRunner
@@ -43,6 +44,8 @@ def invoke(folder, *arguments):
     errors = []
 
     def listen(event):
+        if logged is not None and event.info.name == "JinjaLogInfo":
+            logged.append(event.info.msg)
         if event.info.level == "error":
             errors.append(event.info.msg)
 
@@ -73,6 +76,14 @@ class DbtProject:
             return {"path": str(self.database), "config_options": offline}
         if self.adapter == "spark":
             return {"method": "session", "host": "localhost"}
+        if self.adapter == "trino":
+            url = urlsplit(self.server)
+            return {
+                "host": url.hostname,
+                "port": url.port,
+                "user": url.username,
+                "database": "memory",
+            }
         fields = ("host", "port", "user", "password", "dbname")
         return {field: getattr(self.server, field) for field in fields}
 
@@ -94,12 +105,13 @@ class DbtProject:
                     duck.register("arrow_rows", rows)
                     duck.execute(f"CREATE OR REPLACE TABLE warehouse.{stored} AS FROM arrow_rows")
             else:
-                {"postgres": postgres, "spark": spark}[self.adapter].load(self.server, stored, rows)
+                engines = {"postgres": postgres, "spark": spark, "trino": trino}
+                engines[self.adapter].load(self.server, stored, rows)
             config = f"{{{{ config(materialized='{materialized}') }}}}"
             self.write(
                 f"models/{name}.sql", f"{config}\nselect * from {{{{ source('raw', '{name}') }}}}"
             )
-        schema = {"duckdb": "main", "postgres": "public", "spark": "default"}[self.adapter]
+        schema = {"duckdb": "main", "postgres": "public"}.get(self.adapter, "default")
         listed = [{"name": name, "identifier": stored} for name, stored in self._sources.items()]
         self.write(
             "models/raw.yml", {"sources": [{"name": "raw", "schema": schema, "tables": listed}]}
@@ -111,13 +123,17 @@ class DbtProject:
 
     def dbt(self, *arguments, check=True):
         """Run dbt. Returns each node's result by name; `errors` then holds what dbt logged."""
-        outcome, self.errors = invoke(self.folder, *arguments)
+        logged = []
+        outcome, self.errors = invoke(self.folder, *arguments, logged=logged)
+        self.logged = "\n".join(logged)
         self.succeeded = outcome.success
         assert outcome.success or not check, self.errors
         return {each.node.name: each for each in getattr(outcome.result, "results", ())}
 
     def query(self, sql):
         """A query's rows, not read through dbt or sqlcat."""
+        if self.adapter == "trino":
+            return trino.query(self.server, sql)
         if self.adapter == "spark":
             found = self.server.sql(sql)
             return pd.DataFrame(map(tuple, found.collect()), columns=found.columns, dtype=object)

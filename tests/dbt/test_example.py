@@ -32,7 +32,9 @@ def test_only_the_rows_of_a_mapping_are_long():
 
 def test_no_number_is_written_as_text_in_sql():
     areas = set(Fit.load(EXAMPLE / "churn.fit.json").mapping("area")["category"])
-    quoted = {x for line in generated_lines() for x in re.findall(r"'([-+.0-9][-+.0-9e]*)'", line)}
+    # Less dbt's version, and the words for true and false in a target of unknown type.
+    lines = [x for x in generated_lines() if not re.search("dbt_version|WHEN '([01])' THEN \\1", x)]
+    quoted = {x for line in lines for x in re.findall(r"'([-+.0-9][-+.0-9e]*)'", line)}
     assert "02" in quoted
     assert quoted - areas == set()
 

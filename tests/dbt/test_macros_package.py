@@ -74,6 +74,10 @@ MISTAKES = {
     encode({"c": "target"}, target="y"): "need `key`",
     encode({"y": "count"}, target="y"): "reads the target",
     encode({"c": "targte"}): "no encoder `targte`",
+    encode({"c": "recency"}, time="id"): "generate models with `sqlcat dbt`",
+    encode({"c": {"count": {"window": 3}}}, time="id"): "generate models with `sqlcat dbt`",
+    encode({"c": {"count": {"half_life": 3}}}, time="id"): "generate models with `sqlcat dbt`",
+    encode({"c": "count"}, time={"column": "id", "known_at": "id"}): "models with `sqlcat dbt`",
     encode({"c": {"woe": {"smooth": 1}}}): "no option `smooth`",
     encode({"c": {"target": {"smooth": -1}}}, target="y"): "`smooth` should be",
     encode({"c": {"target": {"smooth": "lots"}}}, target="y"): "`smooth` should be",
@@ -266,7 +270,7 @@ def test_the_example_installs_from_the_folder_above_and_builds(tmp_path):
     project.database, project.schema = project.folder / "churn.duckdb", "main"
     project.dbt("deps")
     results = project.dbt("build", "--select", "+path:models/macros")
-    assert sum("sqlcat_max" in name for name in results) == 2
+    assert sum(name.startswith("few_") for name in results) == 2
 
     train, new = (
         pd.read_csv(project.folder / "seeds" / f"{name}.csv", dtype={"postcode": str})

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from sqlcat import Spec
 from sqlcat.cli import main
-from sqlcat.dbt import write_models
+from sqlcat.dbt import Project, write_models
 from tests import reference
 from tests.cases import CASES, SCORE, TRAIN, expected
 from tests.dbt.harness import ADAPTERS, project_on
@@ -43,8 +43,13 @@ def test_every_encoder_and_scheme(adapter, kind, tmp_path, request):
         (tmp_path / "models" / case).rename(tmp_path / case)
     for case in cases:
         (tmp_path / case).rename(tmp_path / "models" / case)
-    # The row counts would show a key twice as well, and each test takes dbt time.
-    results = project.dbt("build", "--exclude", "config.severity:warn", "test_name:unique")
+    # Each test takes dbt time. The row counts show a key twice too, and NULLs are looked for below.
+    slow = ["config.severity:warn", "test_name:unique", "*_has_no_null_*"]
+    results = project.dbt("build", "--exclude", *slow)
+    for node in json.loads((tmp_path / "target/manifest.json").read_text())["nodes"].values():
+        if "_has_no_null_" in node["name"] and adapter != "spark":
+            model, column = node["name"].split("_has_no_null_")
+            assert project.table(model)[column].notna().all()
     for case in cases:
         reference.assert_equal(project.table(case, "id"), expected(case, False))
         assert (f"{case}__train" in results) == (case not in UNSUPERVISED)
@@ -153,7 +158,7 @@ def test_an_incremental_model_never_mixes_two_fits(adapter, tmp_path, request):
     project = project_on(adapter, tmp_path, request)
 
     def write(labels):
-        fit = COUNTS.fit(labelled(labels))
+        fit = COUNTS.fit(labelled([*labels, *map(str, range(1_000))]))  # a mapping that is a table
         options = {
             "materialized": "incremental",
             "style": "join",
@@ -288,8 +293,8 @@ def test_the_generated_tests_fail_when_they_should(tmp_path, request):
     features["pooled"] = {"from": "c", "top": 1, "encode": "count"}
     fit = Spec.from_dict({"features": features}).fit(rows.slice(7, 2))
     project.load(score=rows)
-    write_models(fit, tmp_path, name="m", ref="score", style="join", max_unseen=0.15)
-    write_models(fit, tmp_path, name="wary", ref="score", max_unseen=0.05)
+    write_models(fit, tmp_path, name="m", ref="score", style="join", max_unseen=0.15, max_psi=9)
+    write_models(fit, tmp_path, name="wary", ref="score", max_unseen=0.05, max_psi=9)
 
     def failing():
         project.dbt("run")
@@ -297,7 +302,7 @@ def test_the_generated_tests_fail_when_they_should(tmp_path, request):
 
     warnings = {f"wary_has_few_unseen_{feature}" for feature in ("c", "d", "cd")}
     assert failing() == warnings
-    assert project.table("wary__unseen")["unseen_c"][0] == pytest.approx(0.1)
+    assert project.table("wary__monitor", "feature")["unseen_share"][0] == pytest.approx(0.1)
 
     def edit(model, old, new):
         file = tmp_path / f"models/{model.split('__')[0]}/{model}.sql"
@@ -309,7 +314,9 @@ def test_the_generated_tests_fail_when_they_should(tmp_path, request):
     assert failing() - warnings == {
         "unique_m__c_mapping_label",
         "m_keeps_its_rows",
-        "wary_has_no_null_features",
+        "wary_has_no_null_c_count",
+        "wary_has_no_null_d_count",
+        "wary_has_no_null_cd_count",
         unit_test("wary"),
     }
 
@@ -325,3 +332,24 @@ def test_a_mapping_of_many_labels_builds(adapter, tmp_path, request):
     assert ("m__c_mapping_part_002" in results) == (adapter == "spark")
     assert project.table("m", "id")["c_count"].tolist() == [1, 2, 1, 0]
     assert project.query(f"select count(*) from {project.schema}.m__c_mapping").iat[0, 0] == size
+
+
+@pytest.mark.xdist_group("trino")
+def test_models_build_through_dbt_trino(tmp_path, request):
+    project = project_on("trino", tmp_path, request)
+    project.load("ephemeral", train=TRAIN, score=SCORE)
+    written = {"target": "y", "key": "id", "features": {"awkward": "target", "size": "one_hot"}}
+    spec = Spec.from_dict(written)
+    fit = spec.fit("train", db=Project(tmp_path))
+    growing = {"materialized": "incremental", "period": "stamp", "every": "week"}
+    write_models(fit, tmp_path, name="frozen", **growing, **INPUTS)
+    write_models(spec, tmp_path, name="live", training=False, **INPUTS)
+    results = project.dbt("build", "--exclude", "config.severity:warn")
+    assert results[unit_test("frozen")].status == "pass"
+    project.dbt("run", "--select", "frozen,tag:sqlcat__scoring")
+    for model, rows in (("frozen", SCORE), ("frozen__train", TRAIN), ("live", SCORE)):
+        built = project.table(model, "id").drop(columns="sqlcat_fit", errors="ignore")
+        reference.assert_matches(built, written, TRAIN, rows, rows is TRAIN)
+    monitor = project.table("frozen__monitor")
+    assert monitor["scored_rows"].sum() == 2 * len(SCORE)
+    assert {day.weekday() for day in monitor["period_start"].dropna()} == {0}

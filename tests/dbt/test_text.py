@@ -94,7 +94,7 @@ def test_column_names_reach_the_warehouse_and_the_unit_test(tmp_path, duck):
     write_models(fit, DbtProject(tmp_path).folder, name="m", ref="given")
     columns = ", ".join(f"'a' as {double_quoted(name)}" for name in names)
     duck.execute(f"create table given as select {columns}")
-    build(tmp_path / "models/m", duck, "m", "m__unseen")
+    build(tmp_path / "models/m", duck, "m")
     built = duck.execute("from m")
     assert [column[0] for column in built.description] == [*names, *fit.columns]
     assert built.fetchall() == [("a",) * len(names) + (2,) * len(features)]

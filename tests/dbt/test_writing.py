@@ -245,6 +245,13 @@ INCREMENTAL = {"materialized": "incremental"}
         (lambda: fit(FEW), {"unique_key": "id"}, "goes with --materialized incremental"),
         (lambda: fit(FEW), {"frozen": False}, "--live takes a spec"),
         (lambda: fit(FEW), INCREMENTAL, "needs a key"),
+        (lambda: fit(FEW), {"on_refit": "keep"}, "goes with --materialized incremental"),
+        (lambda: fit(FEW, key="id"), {**INCREMENTAL, "lookback": 3}, "--lookback-column"),
+        (lambda: fit(FEW), {"period": "absent"}, "Give --every"),
+        (lambda: fit(FEW), {"period": "id", "every": "week"}, "needs dates"),
+        (lambda: fit(FEW), {"as_of": True}, "has `time`"),
+        (lambda: fit(FEW), {"config": {"alias": "x"}}, "cannot go to every model"),
+        (lambda: fit(FEW), {"yaml": {"models": [{"name": "m__monitr"}]}}, '"m__monitor"'),
         (lambda: fit(FEW).spec, INCREMENTAL, "needs a fit"),
         (lambda: fit(FEW), {**INCREMENTAL, "unique_key": "c"}, "does not keep"),
         (lambda: fit(FEW, "target"), {}, "Add `key: COLUMN`.*--no-training"),
@@ -268,6 +275,8 @@ KEYED = {**INCREMENTAL, "unique_key": "id"}
         (KEYED, {"force": True}, "--materialized incremental", {"materialized": "table"}),
         ({"materialized": "view"}, {}, "--materialized view", {"materialized": "table"}),
         ({**KEYED, "unique_key": ["id", "y"]}, INCREMENTAL, "key id --unique-key y", KEYED),
+        ({**KEYED, "on_refit": "keep"}, KEYED, "--on-refit keep", {"on_refit": "fail"}),
+        ({"config": {"tags": "ml"}}, {}, "sqlcat sync", {"config": {}}),
         ({"learn_from": "old"}, {}, "--learn-from old", {"learn_from": "rows"}),
         ({}, {"live": True}, "is frozen.*--live", {"frozen": False}),
         ({"live": True}, {}, "is live.*--frozen", {"frozen": True}),
@@ -293,12 +302,14 @@ def test_the_files_say_how_to_change_them_and_which_values_they_hold(project):
     fitted = fit(FEW, "target", key="id")
     write(project, fitted)
     files = contents(project)
-    assert all(b"the new fit" in text for name, text in files.items() if "json" not in name)
+    assert all(
+        b"the new fit" in text for name, text in files.items() if name.endswith((".sql", ".yml"))
+    )
     for name, values in (("m.sql", b"Scoring values"), ("m__train.sql", b"Training values")):
-        assert values in files[name].splitlines()[1]
+        assert values in files[name].splitlines()[2]
         assert values in files["m.yml"]
     write(project, fitted.spec, frozen=False, training=False, connect=False)
-    assert re.match(rb".*from a spec.*\n.*Do not train on this", contents(project)["m.sql"])
+    assert re.match(rb".*\n.*from a spec.*\n.*Do not train on this", contents(project)["m.sql"])
 
 
 class Relation(str):

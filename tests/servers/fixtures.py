@@ -7,11 +7,16 @@ import pytest
 from . import clickhouse, duck, googlesql, postgres, spark, trino
 
 
-def _serve(engine):
-    if reason := engine.available():
+def require(reason):
+    """Give up on a test, if there is a reason to."""
+    if reason:
         if os.environ.get("SQLCAT_REQUIRE_ENGINES"):
             pytest.fail(f"SQLCAT_REQUIRE_ENGINES is set, but {reason}", pytrace=False)
         pytest.skip(reason)
+
+
+def _serve(engine):
+    require(engine.available())
     with engine.start() as handle:
         yield handle
 

@@ -17,18 +17,3 @@ models:
         data_tests: [not_null]
   - name: macro_inline
     description: New customers' codes from the inline macros.
-
-seeds:
-  - name: new_customers
-    columns:
-      - name: plan
-        data_tests:
-          - sqlcat.max_cardinality:
-              arguments:
-                max_labels: 10
-      - name: city
-        data_tests:
-          - sqlcat.max_unseen_share:
-              arguments:
-                learn_from: ref('customers')
-                max_share: 0.2
