@@ -48,6 +48,8 @@ def encodings():
     entries["keeps"] |= {"training": True, "on_drift": "error", "config": {"tags": ["ml"]}}
     entries["v1"] = {"ref": "fed", "learn_from": "train", "spec": "v1.yml", "fit": "v1.fit.json"}
     entries["v1"] |= {"training": False, "period": "Day", "every": "month"}
+    for name in ("keeps", "v1"):  # a table, in which their monitors can look for the target
+        entries[name] |= {"ref": None, "source": "raw.orders"}
     return {"encodings": entries}
 
 
