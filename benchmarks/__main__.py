@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import time
 from importlib import import_module
 from pathlib import Path
 
@@ -10,7 +11,13 @@ from benchmarks import workload
 from benchmarks.peers import MODULES
 from benchmarks.report import chart, print_row
 
+# What `--targets` runs: the goals that docs/performance.md lists, in a few minutes.
+TARGETS = {
+    **dict.fromkeys(["files", "frames", "past", "one_row"], "in_process"),
+    **dict.fromkeys(["listed", "models", "postgres", "spark"], "warehouses"),
+}
 PARTS = {
+    **TARGETS,
     "peers": "jobs",
     **dict.fromkeys(["small", "long", "wide", "analysis", "variety"], "shapes"),
     "dbt": "under_dbt",
@@ -22,6 +29,13 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("--parts", nargs="+", choices=list(PARTS), default=list(PARTS))
+    add(
+        "--targets",
+        dest="parts",
+        action="store_const",
+        const=list(TARGETS),
+        help="the first 8 parts",
+    )
     add("--rows", type=int, default=5_000_000, help="default: 5000000")
     add("--jobs", nargs="+", choices=workload.JOBS, default=workload.JOBS)
     add("--peers", nargs="+", choices=list(MODULES), default=list(MODULES))
@@ -39,8 +53,9 @@ def main() -> None:
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores")
     for part in options.parts:
         print(f"\n## {part}\n")
+        started = time.perf_counter()
         comparisons = list(getattr(import_module(f"benchmarks.{PARTS[part]}"), part)(options))
-        print()
+        print(f"\nThis part took {time.perf_counter() - started:.0f} s.\n")
         print_row(["Case", "Against", "sqlcat", "The other", "Other / sqlcat", "Goal"])
         print_row(["---"] * 6)
         for comparison in comparisons:

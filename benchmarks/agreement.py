@@ -15,10 +15,22 @@ def difference(expected: Path, actual: Path) -> str | None:
             return f"{right.metadata.num_rows} rows, not {left.metadata.num_rows}"
         for name in left.schema.names:
             wanted, found = (file.read([name])[name].to_numpy() for file in (left, right))
-            if np.array_equal(wanted, found):
-                continue
-            wrong = np.flatnonzero(~np.isclose(found, wanted, rtol=1e-9, atol=0))
-            if wrong.size:
-                row = wrong[0]
-                return f"{name} is {found[row]} in row {row}, not {wanted[row]}"
+            if problem := _in_column(name, wanted, found):
+                return problem
     return None
+
+
+def check_frames(case: str, expected, actual) -> None:
+    """Exit unless two Polars or pandas frames agree."""
+    if list(expected.columns) != list(actual.columns) or len(expected) != len(actual):
+        raise SystemExit(f"{case}: the columns or the numbers of rows differ")
+    for name in expected.columns:
+        if problem := _in_column(name, expected[name].to_numpy(), actual[name].to_numpy()):
+            raise SystemExit(f"{case}: {problem}")
+
+
+def _in_column(name: str, wanted: np.ndarray, found: np.ndarray) -> str | None:
+    if np.array_equal(wanted, found):
+        return None
+    wrong = np.flatnonzero(~np.isclose(found, wanted, rtol=1e-9, atol=0, equal_nan=True))
+    return next((f"{name} is {found[row]} in row {row}, not {wanted[row]}" for row in wrong), None)

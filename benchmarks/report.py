@@ -29,7 +29,7 @@ class Comparison:
             f"{self.ours:.3g} {self.unit}",
             f"{over}{self.theirs:.3g} {self.unit}",
             f"{over}{self.ratio:.2f}",
-            "" if self.goal is None else f"{self.goal:.2g}, {verdict}",
+            "" if self.goal is None else f"{self.goal:.3g}, {verdict}",
         ]
 
 

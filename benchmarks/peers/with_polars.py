@@ -15,9 +15,12 @@ def write(rows, columns, output):
     rows.select("id", "y", *columns).sink_parquet(output, compression="snappy")
 
 
+def counts(rows):
+    return rows.select("id", "y", *(pl.len().over(x).alias(f"{x}_count") for x in FEATURES))
+
+
 def count(source, output):
-    columns = [pl.len().over(name).alias(f"{name}_count") for name in FEATURES]
-    write(pl.scan_parquet(source), columns, output)
+    counts(pl.scan_parquet(source)).sink_parquet(output, compression="snappy")
 
 
 def target(source, output):
@@ -27,7 +30,7 @@ def target(source, output):
     write(rows, [value.over(name).alias(f"{name}_target") for name in FEATURES], output)
 
 
-def out_of_fold(source, output):
+def out_of_fold_values(rows, key):
     def in_other_folds(total, name):
         return total.over(name) - total.over(name, "fold")
 
@@ -36,9 +39,35 @@ def out_of_fold(source, output):
         return smoothed / (in_other_folds(pl.len(), name) + SMOOTH)
 
     prior = (Y.sum() - Y.sum().over("fold")) / (pl.len() - pl.len().over("fold"))
-    rows = pl.scan_parquet(source).with_columns(fold=fold_of(pl.col("id")).cast(pl.Int8))
+    rows = rows.with_columns(fold=fold_of(key).cast(pl.Int8))
     columns = [value(name).alias(f"{name}_target") for name in FEATURES]
-    write(rows.with_columns(prior=prior), columns, output)
+    return rows.with_columns(prior=prior).select("id", "y", *columns)
+
+
+def out_of_fold(source, output):
+    encoded = out_of_fold_values(pl.scan_parquet(source), pl.col("id"))
+    encoded.sink_parquet(output, compression="snappy")
+
+
+def _in_time(rows, columns, **shared):
+    """Sort once by `t`, which differs for each row, and sort back by `id`."""
+    return rows.sort("t").with_columns(**shared).select("id", "y", *columns).sort("id")
+
+
+def past_targets(rows):
+    earlier, earlier_sum = pl.int_range(pl.len()), Y.cum_sum() - Y
+
+    def value(name):
+        return (earlier_sum.over(name) + SMOOTH * pl.col("prior")) / (earlier.over(name) + SMOOTH)
+
+    columns = [value(name).alias(f"{name}_target") for name in FEATURES]
+    return _in_time(rows, columns, prior=earlier_sum / earlier)
+
+
+def window_counts(rows, window):
+    recent = pl.col("one").rolling_sum_by("t", f"{window}i", closed="left")
+    columns = [recent.over(x).fill_null(0).alias(f"{x}_count_{window}") for x in FEATURES]
+    return _in_time(rows, columns, one=pl.lit(1, pl.Int32))
 
 
 def flags(source, output):

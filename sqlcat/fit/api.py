@@ -354,6 +354,7 @@ class Fit:
         training: bool | None = None,
         history: object = None,
         style: Style = "auto",
+        to_frame: bool = False,
         **how: Any,
     ) -> Iterator[Run]:
         """Hold a source open to be encoded. `how` goes to `open_source`."""
@@ -363,6 +364,10 @@ class Fit:
             if history is not None:
                 past = self._open_history(history, opened, how.get("read"), embedded=db is None)
                 yield Run(self.learned, opened, False, style, past)
+                return
+            scoring = Run(self.learned, opened, False, style)
+            if to_frame and training is None and (served := scoring.if_serving()):
+                yield served
                 return
             trained = as_training_rows(self.learned, self.fingerprint, opened, training)
             yield Run(trained or self.learned, opened, trained is not None, style)
@@ -407,7 +412,7 @@ class Fit:
         frames.check_output(output)
         how: dict[str, Any] = {"dialect": dialect, "read": read, "wanted": self._columns_read}
         with self.running(
-            source, db, training=training, history=history, style=style, **how
+            source, db, training=training, history=history, style=style, to_frame=True, **how
         ) as run:
             return run.frame(output)
 

@@ -12,6 +12,7 @@ from sqlcat.engines.spark import is_spark
 from sqlcat.errors import SqlcatError
 from sqlcat.fit.memory.lookup import look_up, plain_features
 from sqlcat.fit.memory.rows import MemoryRows
+from sqlcat.fit.recognition.decision import is_serving
 from sqlcat.io import frames
 from sqlcat.io.disk import FilePath
 from sqlcat.io.outputs import write_file, writer_options, writes_text
@@ -28,6 +29,7 @@ from sqlcat.sql.trees import Node, sql
 Kept = Literal["typed", "as_stored", "none"]
 
 RANGE_BYTES = 200_000_000
+_SMALL_BATCH = 10_000  # rows
 _PART = 24  # features
 
 
@@ -53,6 +55,7 @@ class Run:
     training: bool
     style: Style = "auto"
     history: Source | None = None  # that the rows look back on
+    fetched: pa.Table | None = None  # all the encoded rows, if they have been read already
 
     @property
     def values(self) -> str:
@@ -129,6 +132,20 @@ class Run:
         generated = sum(1 if output.type == "flag" else 8 for output in self.learned.plan.outputs)
         return 1 << (RANGE_BYTES // (8 * len(self.kept()) + generated + 8)).bit_length() - 1
 
+    def if_serving(self) -> "Run | None":
+        """The run with its rows fetched, if a table proves to be a small batch with no target.
+
+        That takes one query, where counting its rows first would take two.
+        """
+        learned, source = self.learned, self.source
+        most = min(learned.rows // 2, _SMALL_BATCH)
+        if not (
+            source.query and learned.plan.differs_in_training and is_serving(learned, source, 0)
+        ):
+            return None
+        rows = source.engine.run(limited(self.tree(), most))
+        return replace(self, fetched=rows) if rows.num_rows < most else None
+
     def head(self, rows: int) -> pa.Table:
         return self.source.engine.run(limited(self.tree("as_stored"), rows))
 
@@ -161,6 +178,8 @@ class Run:
 
     def frame(self, output: frames.Output = "pandas") -> Any:
         source, learned = self.source, self.learned
+        if self.fetched is not None:
+            return frames.as_output(self.fetched, output)
         if self._files_in_memory:
             own = [source.engine.fetch(query) for query in self._kept_query("typed")]
             kept = {name: rows[name] for rows in own for name in rows.column_names}

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from sqlcat import limits, progress
+from sqlcat.engines.base import Engine
 from sqlcat.errors import SqlcatError
 from sqlcat.fit.arrays import as_type, to_arrow, to_numpy
 from sqlcat.fit.memory.rows import MemoryRows
@@ -19,6 +20,7 @@ from sqlcat.sql.reader import Reader
 from sqlcat.sql.training_rows import TrainingRows
 
 _BATCH = 24
+_MOST_LABELS = 60  # columns in a statement: Spark's sets group by 64 at most
 _TARGETS_A_LABEL = 10  # that a quantile's sums may have on average, at the most labels
 
 
@@ -42,8 +44,11 @@ def sum_by_label(
         most = limits.MAPPING_LABELS * (folds if by_fold and first.held_out else 1)
         most *= _TARGETS_A_LABEL if first.quantiles else 1
         rows = TrainingRows.alone(reader)
-        query = SumsQuery(rows, batch, measured.extents, measured.rows, by_fold, in_process)
-        result = source.engine.run(query.tree(most + 1, large and len(batch) > 1, pooled))
+        in_sets = large and len(batch) > 1
+        query = SumsQuery(
+            rows, batch, measured.extents, measured.rows, by_fold, in_process, in_sets
+        )
+        result = source.engine.run(query.tree(most + 1, pooled))
         if result.num_rows <= most:
             yield from zip(batch, _apart(result, query.columns), strict=True)
         elif len(batch) > 1:
@@ -61,12 +66,21 @@ def sum_by_label(
         mappings = [m for m in mappings if not can_sum(reader.plan, m, measured.rows, by_fold)]
     alike: dict[Hashable, list[MappingPlan]] = {}
     for mapping in mappings:
-        alone = large and not in_process  # a plain GROUP BY, where rows are too many to repeat
-        likeness = mapping.name if alone else _likeness(reader, mapping, large, by_fold)
+        likeness = _likeness(reader, mapping, large, by_fold, source.engine)
         alike.setdefault(likeness, []).append(mapping)
     for group in alike.values():
-        for start in range(0, len(group), _BATCH):
-            yield from fetched(group[start : start + _BATCH])
+        for batch in _batches(group):
+            yield from fetched(batch)
+
+
+def _batches(mappings: list[MappingPlan]) -> Iterator[list[MappingPlan]]:
+    batch: list[MappingPlan] = []
+    for mapping in mappings:
+        if len(batch) == _BATCH or sum(m.width for m in (*batch, mapping)) > _MOST_LABELS:
+            yield batch
+            batch = []
+        batch.append(mapping)
+    yield batch
 
 
 def too_many_labels(mapping: MappingPlan) -> SqlcatError:
@@ -76,12 +90,22 @@ def too_many_labels(mapping: MappingPlan) -> SqlcatError:
     )
 
 
-def _likeness(reader: Reader, mapping: MappingPlan, large: bool, by_fold: bool) -> Hashable:
+def _likeness(
+    reader: Reader, mapping: MappingPlan, large: bool, by_fold: bool, engine: Engine
+) -> Hashable:
     """What mappings that share a statement have in common."""
     if mapping.key.split or (mapping.key.number and (mapping.width or mapping.quantiles)):
         return mapping.name
     if not large:
         return None
+    # PostgreSQL sorts all rows for each set, at twice the cost of a scan. A transaction makes its
+    # statements one snapshot.
+    if engine.dialect.name == "postgres":
+        return mapping.name
+    if (
+        not engine.in_process
+    ):  # every set takes every sum, so those of numbers stay apart from labels
+        return bool(mapping.width)
     # DuckDB groups one column fastest alone, unless each scan would work out the folds again.
     if mapping.width != 1 or not (by_fold and mapping.held_out):
         return mapping.name
@@ -90,9 +114,11 @@ def _likeness(reader: Reader, mapping: MappingPlan, large: bool, by_fold: bool) 
 
 def _apart(result: pa.Table, columns: Sequence[SumColumns]) -> Iterator[Sums]:
     result = result.rename_columns([name.lower() for name in result.column_names])
-    owners = to_numpy(result[MAPPING].cast(pa.int64())) if len(columns) > 1 else None
-    for index, own in enumerate(columns):
-        rows = result if owners is None else result.take(to_arrow(np.flatnonzero(owners == index)))
+    owners = to_numpy(result[MAPPING].cast(pa.int64())) if MAPPING in result.column_names else None
+    for own in columns:
+        rows = (
+            result if owners is None else result.take(to_arrow(np.flatnonzero(owners == own.group)))
+        )
         types = dict(zip(own.keys, own.label_types, strict=False))
         keys = {name: _typed(rows[slot], types.get(name)) for name, slot in own.keys.items()}
         if "kind" in rows.column_names:

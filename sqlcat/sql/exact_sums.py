@@ -23,7 +23,7 @@ from sqlcat.sql.categories import FIRST_SEEN, MAPPING, CategorySums
 from sqlcat.sql.clauses import cross_join, passed, select, subquery, table, union_all
 from sqlcat.sql.labels import Label, LabelType
 from sqlcat.sql.training_rows import TrainingRows, contribution
-from sqlcat.sql.trees import Node, case, column, literal, sql
+from sqlcat.sql.trees import Node, all_of, case, column, literal, sql
 
 _MOST_LIMBS = 6  # past these, digits under 2^-120 of the largest number are dropped
 
@@ -149,13 +149,15 @@ class SumColumns:
     label_types: tuple[LabelType, ...]
     orders: tuple[tuple[str | int, ...], ...]
     sums: dict[str, tuple[Limbs, list[str]]]
+    group: int  # the value of `MAPPING` in its rows
 
 
 class SumsQuery:
     """One statement with the sums of some mappings, which its column `MAPPING` tells apart.
 
-    Unless they `share_integers`, integer labels get a column each: ClickHouse's types have no
-    common one.
+    `in_sets`, it groups by GROUPING SETS, and each label has a column of its own. Otherwise it
+    repeats each row for each mapping, and labels of one type share a column. Integers do so only
+    if they may `share_integers`: ClickHouse's types have no common one.
     """
 
     def __init__(
@@ -166,8 +168,10 @@ class SumsQuery:
         size: int,
         by_fold: bool,
         share_integers: bool = True,
+        in_sets: bool = False,
     ) -> None:
-        self._share_integers = share_integers
+        self._share_integers, self._in_sets = share_integers, in_sets
+        self._sets: list[frozenset[str]] = []
         self._rows, self._mappings, self._extents, self._size = rows, mappings, extents, size
         # Each column of the result, with its SQL for each of the mappings that uses it.
         self._keys: dict[str, dict[int, Node]] = {}
@@ -177,14 +181,15 @@ class SumsQuery:
     def _add(self, index: int, mapping: MappingPlan, by_fold: bool) -> SumColumns:
         labels, keys = self._rows.labels(mapping), dict[str, str]()
         for name, label in zip(mapping.label_columns, labels, strict=True):
-            keys[name] = f"{label.type}_{len(keys)}"
+            slot = f"{label.type}_{len(keys)}"
             if label.type == "integer" and not self._share_integers:
-                keys[name] += f"_of_{index}"
-            self._keys.setdefault(keys[name], {})[index] = label.node
+                slot += f"_of_{index}"
+            keys[name] = self._place(self._keys, slot, index, label.node)
         grain = {"fold": by_fold and mapping.held_out, "y": mapping.quantiles}
         for name in filter(grain.get, grain):
-            keys[name] = name
-            self._keys.setdefault(name, {})[index] = self._input(name, mapping)
+            keys[name] = self._place(self._keys, name, index, self._input(name, mapping))
+        if (grouped := frozenset(keys.values())) not in self._sets:
+            self._sets.append(grouped)
         if Position("appearance") in mapping.leaves:
             keys[FIRST_SEEN] = FIRST_SEEN
         sums, names = {}, dict[Node, str]()
@@ -192,11 +197,20 @@ class SumsQuery:
             limbs, addend = self._addend(statistic, mapping)
             own = []
             for place, limb in enumerate(limbs.cut(addend)):
-                own.append(names.setdefault(limb, f"{statistic.name}_{place}"))
-                self._addends.setdefault(own[-1], {})[index] = limb
+                slot = names.setdefault(limb, f"{statistic.name}_{place}")
+                own.append(self._place(self._addends, slot, index, limb))
             sums[statistic.name] = limbs, own
         types = tuple("text" if mapping.key.split else label.type for label in labels)
-        return SumColumns(keys, types, tuple(label.order for label in labels), sums)
+        group = self._sets.index(grouped) if self._in_sets else index
+        return SumColumns(keys, types, tuple(label.order for label in labels), sums, group)
+
+    def _place(self, columns: dict[str, dict[int, Node]], slot: str, index: int, x: Node) -> str:
+        """Give a mapping's value a column. In sets, that is one for each distinct value."""
+        if self._in_sets:
+            same = (name for name, by in columns.items() if x in by.values())
+            slot = next(same, f"{slot}_{len(columns)}")
+        columns.setdefault(slot, {})[index] = x
+        return slot
 
     def _input(self, name: str, mapping: MappingPlan) -> Node:
         node = self._rows.input(name, mapping)
@@ -213,7 +227,7 @@ class SumsQuery:
         each = RowSum(statistic.name, tuple(name for name, _ in addend.factors), addend.present)
         return addend.limbs, contribution(each, inputs)
 
-    def tree(self, most: int, grouping_sets: bool = False, pooled: bool = False) -> Node:
+    def tree(self, most: int, pooled: bool = False) -> Node:
         """The query, of at most `most` rows. With `pooled`, one mapping is pooled in the engine."""
         rows, first = self._rows, self._mappings[0]
         index = column(MAPPING, "mappings")
@@ -229,9 +243,9 @@ class SumsQuery:
             totals[FIRST_SEEN] = sql("MIN(:x)", x=column(FIRST_SEEN))
         keys, joins = passed(self._keys), []
         group = list(keys.values())
-        if grouping_sets:
-            keys, group = self._in_sets(columns)
-        elif len(self._mappings) > 1:
+        if self._in_sets and len(self._sets) > 1:
+            keys[MAPPING], group = self._grouping_sets()
+        elif len(self._mappings) > 1 and not self._in_sets:
             numbers = union_all([select({MAPPING: literal(i)}) for i in range(len(self._mappings))])
             joins = [cross_join(subquery(numbers, "mappings"))]
             columns[MAPPING], keys[MAPPING] = index, column(MAPPING)
@@ -251,22 +265,20 @@ class SumsQuery:
         users: dict[Node, list[Node]] = {}
         for place, node in by_mapping.items():
             users.setdefault(node, []).append(literal(place))
-        if len(users) == 1 and len(by_mapping) == len(self._mappings):
+        if len(users) == 1 and (self._in_sets or len(by_mapping) == len(self._mappings)):
             return next(iter(users))
         return case((sql(":i IN (:own)", i=index, own=own), node) for node, own in users.items())
 
-    def _in_sets(self, columns: dict[str, Node]) -> tuple[dict[str, Node], list[Node]]:
-        """Group by each mapping's one label in turn. They have the same type, grain and sums."""
-        slot, *grain = self._keys
-        del columns[slot]
-        columns |= {f"label_of_{i}": label for i, label in self._keys[slot].items()}
-        each = [column(f"label_of_{i}") for i in self._keys[slot]]
-        keys = {
-            MAPPING: case((sql("GROUPING(:x) = 0", x=x), literal(i)) for i, x in enumerate(each)),
-            slot: exp.Coalesce(this=each[0], expressions=each[1:]),
-        }
-        sets = [exp.Tuple(expressions=[x, *map(column, grain)]) for x in each]
-        return keys | passed(grain), [exp.GroupingSets(expressions=sets)]
+    def _grouping_sets(self) -> tuple[Node, list[Node]]:
+        """The number of a row's set, and what to group by."""
+        sets = [[column(name) for name in self._keys if name in own] for own in self._sets]
+        # A row's set is the largest of those whose columns are all grouped by.
+        *larger, smallest = sorted(range(len(sets)), key=lambda index: -len(sets[index]))
+        number = case(
+            [(all_of([sql("GROUPING(:x) = 0", x=x) for x in sets[i]]), literal(i)) for i in larger],
+            literal(smallest),
+        )
+        return number, [exp.GroupingSets(expressions=[exp.Tuple(expressions=x) for x in sets])]
 
     def _pooled(self, keys: dict[str, Node], totals: dict[str, Node], source: str) -> Node:
         """For more labels than can be fetched. It takes rows that are not weighted."""

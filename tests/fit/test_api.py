@@ -47,3 +47,16 @@ def test_saving_replaces_no_other_kind_of_file(name, tmp_path):
         with pytest.raises(sqlcat.SqlcatError, match=name):
             document.save(path)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(("rows", "queries"), [(5, 1), (40, None)])
+def test_a_small_batch_in_a_table_takes_one_query(duck, monkeypatch, rows, queries):
+    """A larger one with no target is still known for training rows."""
+    fitted = sqlcat.Spec(target="y", key="id", features={"colour": "target"}).fit(TRAIN)
+    batch = TRAIN.select(["id", "colour"])[:rows]
+    duck.from_arrow(batch).create("batch")
+    expected = fitted.transform(batch, training=queries is None)
+    ran, run = [], DuckDB.run
+    monkeypatch.setattr(DuckDB, "run", lambda *x: ran.append(x) or run(*x))
+    assert fitted.transform("batch", duck).sort_values("id", ignore_index=True).equals(expected)
+    assert len(ran) == queries if queries else len(ran) > 1

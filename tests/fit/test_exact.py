@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 import sqlcat
+from sqlcat.sql.exact_sums import SumsQuery
 from tests import reference
 from tests.cases import CASES, SCORE, TRAIN, expected
 from tests.engines.conftest import _sites, on, site  # noqa: F401
@@ -73,6 +74,28 @@ def test_the_paths_for_large_inputs_give_the_references_values(case, monkeypatch
     for fit in (spec.fit(TRAIN), spec.fit("train", duck)):
         reference.assert_equal(fit.transform(TRAIN), expected(case, True))
         reference.assert_equal(fit.transform(SCORE), expected(case, False))
+
+
+@on("spark", "trino", "clickhouse", "googlesql")
+def test_a_warehouse_sums_many_labels_in_one_statement(site, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("sqlcat.limits.SMALL_ROWS", 2)
+    features = {
+        "colour": ["count", "target", "median"],
+        "pooled": {"from": "colour", "top": 3, "encode": "target"},
+        "num": {"ordinal": {"order": "appearance"}},
+        "pair": {"from": ["town", "flag"], "encode": "count"},
+        "turned": {"from": ["flag", "town"], "encode": "count"},
+        "town": "count",
+        "amount": "standardize",
+        "wt": "fill",
+    }
+    spec = sqlcat.Spec(target="price", key="id", features=features)
+    statements, tree = [], SumsQuery.tree
+    monkeypatch.setattr(SumsQuery, "tree", lambda *x: statements.append(tree(*x)) or statements[-1])
+    there = spec.fit("train", **site.at)
+    assert len(statements) == 2  # one for the labels, and one for the numbers
+    for name, learned in spec.fit(TRAIN).learned.tables.items():
+        assert there.learned.tables[name].rows == learned.rows
 
 
 @pytest.mark.parametrize("pooling", [{"top": 5}, {"min_count": 30, "missing": "skip"}])
