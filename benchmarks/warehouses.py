@@ -141,7 +141,7 @@ def models(options):
     def write(features):
         with scratch() as folder:
             DbtProject(folder)
-            write_models(targets(features), folder, ref="events", name="encoded")
+            write_models(targets(features), folder, ref="events", name="encoded", connect=False)
             written = Path(folder, "models").rglob("*.sql")
             return sum(path.read_text().count("ref('events')") for path in written)
 

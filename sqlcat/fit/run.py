@@ -10,6 +10,7 @@ from sqlcat import progress
 from sqlcat.engines.duck import DuckDB
 from sqlcat.engines.spark import is_spark
 from sqlcat.errors import SqlcatError
+from sqlcat.fit.memory.distinct import distinct_sources
 from sqlcat.fit.memory.lookup import look_up, plain_features
 from sqlcat.fit.memory.rows import MemoryRows
 from sqlcat.fit.recognition.decision import is_serving
@@ -152,9 +153,22 @@ class Run:
     def generated(self) -> dict[str, pa.Array]:
         """The generated columns of rows in memory. SQL makes those that take more than a lookup."""
         source, learned = self.source, self.learned
-        columns = look_up(learned, source, self.training) if self._looks_up_in_memory else {}
-        if rest := {o.feature for o in learned.plan.outputs if o.name not in columns}:
-            rows = source.engine.run(replace(self, learned=learned.only(rest)).tree("none"))
+        columns: dict[str, pa.Array] = {}
+
+        def rest() -> set[str]:
+            return {o.feature for o in learned.plan.outputs if o.name not in columns}
+
+        def by_sql(features: set[str], rows: Source) -> pa.Table:
+            part = replace(self, learned=learned.only(features), source=rows)
+            return source.engine.run(part.tree("none"))
+
+        if self._looks_up_in_memory:
+            columns |= look_up(learned, source, self.training)
+            for some, distinct, codes in distinct_sources(learned, source, rest(), self.training):
+                rows = by_sql(some, distinct).combine_chunks().take(codes)
+                columns |= zip(rows.column_names, rows.columns, strict=True)
+        if others := rest():
+            rows = by_sql(others, source)
             columns |= zip(rows.column_names, rows.columns, strict=True)
         return {output.name: columns[output.name] for output in learned.plan.outputs}
 
@@ -166,8 +180,12 @@ class Run:
     @property
     def _files_in_memory(self) -> bool:
         """Whether files fit in memory, and have some feature that is quicker to encode there."""
-        quicker = self.source.files and plain_features(self.learned, self.training)
-        return bool(quicker) and self._looks_up_in_memory
+        learned, source, training = self.learned, self.source, self.training
+        if not (source.files and self._looks_up_in_memory):
+            return False
+        features = {output.feature for output in learned.plan.outputs}
+        quicker = plain_features(learned, training)
+        return bool(quicker or next(distinct_sources(learned, source, features, training), None))
 
     def _kept_query(self, form: Kept) -> list[str]:
         """The query of the kept columns alone, if there are any."""

@@ -6,6 +6,8 @@ import pyarrow as pa
 import pytest
 
 import sqlcat
+from sqlcat.engines.duck import DuckDB
+from tests.cases import TRAIN
 
 ROWS = pd.DataFrame(
     {"id": range(6), "age": [1.5, 2, 3, 4, 5, 6], "note": "x", "c": list("aabbbc"), "n": 7}

@@ -7,6 +7,7 @@ import pytest
 
 import sqlcat
 from sqlcat.fit.memory import rows
+from sqlcat.fit.memory.distinct import distinct_sources
 from sqlcat.io.sources import open_source
 from tests.cases import CASES, TRAIN, expected
 from tests.fit.test_cases import spec_of
@@ -60,6 +61,23 @@ def test_kept_columns_are_unchanged(tmp_path, streaming, source, written, keep):
     in_memory = result("memory")
     streaming()
     assert result("streamed") == in_memory
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_formulas_over_distinct_values_equal_those_over_rows(
+    tmp_path, monkeypatch, streaming, kind
+):
+    monkeypatch.setattr("sqlcat.limits.SMALL_ROWS", 2)
+    path, many = tmp_path / f"rows.{kind}", pa.concat_tables([TRAIN] * 4)
+    duckdb.from_arrow(many).query("many", f"COPY many TO '{path}'")
+    features = {"awkward": "hash", "tags": "multi_hot", "num": "binary", "day": "hash"}
+    fit = sqlcat.Spec(features=features | {"wt": "standardize"}).fit(path)
+    with open_source(path) as source:
+        parts = distinct_sources(fit.learned, source, features, training=False)
+        assert set().union(*(part[0] for part in parts)) >= {"awkward", "tags", "num"}
+    in_memory = fit.transform(path, output="arrow")
+    streaming()
+    assert fit.transform(path, output="arrow") == in_memory
 
 
 def test_the_memory_limit_decides(tmp_path):

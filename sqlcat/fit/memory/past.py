@@ -33,7 +33,8 @@ def can_run(plan: Plan, mapping: MappingPlan, value: Value) -> bool:
     terms = [leaf for leaf in leaves if isinstance(leaf, Term)]
     of_sums = all(isinstance(leaf, RowSum | Term) for leaf in leaves)
     linear = all(term.linear for term in terms if term.role == "total")
-    regrouped = mapping.key.split or mapping.key.missing != "category" or plan.filters_rows
+    key = mapping.key
+    regrouped = key.split or key.number or key.missing != "category" or plan.filters_rows
     return of_sums and not (regrouped or scheme.half_life or (scheme.window and not linear))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,10 +19,12 @@ from sqlcat.plan import LabelInput, MappingPlan, Plan
 from sqlcat.plan.inputs import Input, TargetInput
 from sqlcat.sql.measures import fold_query, value_query
 from sqlcat.sql.reader import Reader
+from sqlcat.sql.relation import Relation
 from sqlcat.sql.trees import Node
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_Loader: TypeAlias = tuple[int, Callable[[], pa.ChunkedArray]]  # a column's bytes, and its reader
 
 _SHARE_OF_MEMORY = 0.25
 _BYTES_AN_INPUT = 24  # for each row: its codes or numbers, and the arrays made on the way
@@ -36,7 +38,7 @@ class MemoryRows:
     def __init__(self, reader: Reader, source: Source) -> None:
         self._reader, self._source, self._arrow = reader, source, source.relation.arrow
         table = source.relation.table  # which is kept alive, so that its id stays its own
-        self._read = _READ.setdefault(source.engine, {}).setdefault(id(table), {None: table})
+        self._read = _READ.setdefault(source.engine, {}).setdefault(id(table), {(): table})
         self.size = source.relation.rows or 0
 
     @staticmethod
@@ -81,42 +83,56 @@ class MemoryRows:
     def labels(self, mappings: Sequence[MappingPlan]) -> list[Coded]:
         """The cleaned labels of each mapping."""
         inputs = list(dict.fromkeys(one for mapping in mappings for one in mapping.key.labels))
-        names = {name for one in inputs if (name := self._column(one)) and name not in self._read}
-        # The largest first, so that no thread is left to finish alone.
-        loaders = sorted(self._loaders(names).items(), key=lambda pair: -pair[1][0])
-        found = self.each(lambda pair: coded(pair[1][1]()), loaders)
-        self._read |= zip((name for name, _ in loaders), found, strict=True)
+        self.stored({name for one in inputs if (name := self._column(one))})
         cleaned = {one: self._cleaned(one) for one in inputs}
         return list(self.each(lambda m: crossed([cleaned[x] for x in m.key.labels]), mappings))
 
-    def _loaders(self, names: set[str]) -> dict[str, tuple[int, Callable[[], pa.ChunkedArray]]]:
-        """For each column that Arrow can read and hash as it is stored: its bytes, and a reader."""
-        relation = self._source.relation
-        if self._source.files:
-            text = {name for name in names if relation.read(name).type == "text"}
-            return parquet_dictionaries(self._source.files, text) if text else {}
-        columns = {name: self._frame_column(name) for name in names}
-        return {
-            name: (column.get_total_buffer_size(), lambda column=column: column)  # type: ignore[misc]
-            for name, column in columns.items()
-            if column is not None and _hashable(column.type)
-        }
+    def stored(self, names: set[str]) -> dict[str, Coded]:
+        """Those of some columns that can be hashed as they are stored."""
+        loaders = self._loaders(names - set(self._read))
+        # The largest first, so that no thread is left to finish alone.
+        order = sorted(loaders, key=lambda name: -loaders[name][0])
+        self._read |= zip(order, self.each(lambda x: coded(loaders[x][1]()), order), strict=True)
+        return {name: self._read[name] for name in sorted(names) if name in self._read}
+
+    def _loaders(self, names: set[str]) -> dict[str, _Loader]:
+        relation, files = self._source.relation, self._source.files
+        if not files:
+            columns = {name: self._frame_column(name) for name in names}
+            return {n: _held(x) for n, x in columns.items() if x is not None and _hashable(x.type)}
+        types = {name: relation.read(name).type for name in names}
+        text = {name for name in names if types[name] == "text"}
+        loaders = parquet_dictionaries(files, text) if text else {}
+        for name in names - set(loaders):
+            # These come back from Arrow as they were.
+            if types[name] in ("text", "integer") or name in relation.parsers:
+                loaders[name] = _held(self.run(relation.stored(name)))
+        return loaders
+
+    def distinct(self, name: str) -> tuple[Relation, Coded]:
+        """A `stored` column's distinct values, as a relation and as codes."""
+        raw, relation = without_unused(self._read[name]), self._source.relation
+        columns = {relation.aliases.get(name, name): raw.labels[0]}
+        table = self._source.engine.stage(
+            pa.table(columns | {relation.position: pa.arange(0, len(raw))})
+        )
+        return replace(relation, table=table, rows=len(raw), arrow=None, seekable=False), raw
 
     def _cleaned(self, wanted: LabelInput) -> Coded:
-        label, name = self._reader.label(wanted), self._column(wanted)
-        if name is None or name not in self._read:
-            meaning = "label", self._source.engine.text(label.node)
-            return self._once(meaning, lambda: coded(as_type(self.run(label.node), label.type)))
-        if label.bare_column:
+        engine, label, name = self._source.engine, self._reader.label(wanted), self._column(wanted)
+        if label.bare_column and name in self._read:
             raw: Coded = self._read[name]
             return Coded((as_type(raw.labels[0], label.type),), raw.codes)
-        # Only the distinct values need cleaning.
-        raw, relation = without_unused(self._read[name]), self._source.relation
-        engine, stored = self._source.engine, relation.aliases.get(name, name)
-        distinct = replace(relation, table=engine.stage(pa.table({stored: raw.labels[0]})))
-        query = value_query(replace(self._reader, relation=distinct), label.node)
-        clean = coded(as_type(engine.run(query).column(0), label.type))
-        return Coded(clean.labels, clean.codes.take(raw.codes))
+
+        def clean() -> Coded:
+            if name is None or name not in self._read:
+                return coded(as_type(self.run(label.node), label.type))
+            relation, raw = self.distinct(name)  # only these need cleaning
+            query = value_query(replace(self._reader, relation=relation), label.node)
+            found = coded(as_type(engine.run(query).column(0), label.type))
+            return Coded(found.labels, found.codes.take(raw.codes))
+
+        return self._once(("label", engine.text(label.node)), clean)
 
     def numbers(self, wanted: Input) -> Array:
         """A target, a weight or a numeric feature as doubles, with NaN for NULL."""
@@ -140,6 +156,10 @@ class MemoryRows:
             return to_numpy(engine.run(fold_query(reader)).column(0).cast(pa.int8(), safe=False))
 
         return self._once((reader.plan.fold, reader.plan.spec.key), read)
+
+
+def _held(column: pa.ChunkedArray) -> _Loader:
+    return column.get_total_buffer_size(), lambda: column
 
 
 def _hashable(kind: pa.DataType) -> bool:
