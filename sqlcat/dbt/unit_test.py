@@ -80,6 +80,8 @@ class _Sample:
             for name, seen in zip(feature.written.columns, self._seen(feature), strict=False):
                 kind: ColumnType = "float" if feature.options.numeric else "text"
                 add(name, kind, [seen] * 3 if _strict(feature) else [seen, None, ...])
+        for name in (x.column for x in models.plan.scoring_inputs if x.column):
+            add(name, "float", [1, None, 2])
         for name in (*kept, *models.settings.unique_key):
             add(name, "text", [None] * 3)
 

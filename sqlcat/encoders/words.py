@@ -45,8 +45,8 @@ class WordTarget(Supervised):
         words, columns = feature.of_companion, []
         for value in self.companion().encoder.columns(words):
             operands = {"word": Item(words.mapping), "value": value.formula}
-            known = step("known", "CASE WHEN NOT :word IS NULL THEN :value END", **operands)
-            prior = step("prior", "CASE WHEN :word IS NULL THEN :value END", **operands)
+            known = step("word_value", "CASE WHEN NOT :word IS NULL THEN :value END", **operands)
+            prior = step("prior_value", "CASE WHEN :word IS NULL THEN :value END", **operands)
             for summary in ("mean", "min", "max"):
                 formula = inline(
                     "COALESCE(:own, :prior)",

@@ -62,8 +62,9 @@ def mapping_frame(learned: Learned, name: str) -> "pd.DataFrame":
     rows = table.rows
     shown = rows.select(["kind", *(v for v in feature.values if not v.startswith("position_"))])
     for other in _on_other_columns(learned, feature):
+        theirs = learned.tables[other.mapping]
         for value in (value for value in other.values if value not in shown.column_names):
-            shown = shown.append_column(value, learned.tables[other.mapping].rows[value])
+            shown = shown.append_column(value, theirs.rows[value].take(_places(table, theirs)))
     for encoder in feature.options.encode:
         if isinstance(encoder, Ordinal) and encoder.listed():
             codes = _encode_labels(learned, feature, encoder, rows.select(table.label_columns))[0]
@@ -90,6 +91,12 @@ def _on_other_columns(learned: Learned, feature: FeaturePlan) -> list[FeaturePla
         and member.written.other
         and replace(plan.mappings[member.mapping].key, number=None) == key
     ]
+
+
+def _places(table: MappingTable, other: MappingTable) -> list[int]:
+    """Where each category is in another table, which a refit may have given fewer of them."""
+    places = {other.level(row): place for place, row in enumerate(other.rows.to_pylist())}
+    return [places.get(table.level(row), len(places) - 1) for row in table.rows.to_pylist()]
 
 
 def _order_of_bins(learned: Learned, feature: FeaturePlan) -> pa.Array:

@@ -253,7 +253,7 @@ def with_quantiles(
             share = layers.add("overlap_n", sql(template, upto=upto, h=start, n=weight))
         elif isinstance(quantile, Extreme):
             order = [descending(present), descending(y) if quantile.greatest else y]
-            nth = layers.add("nth_value", over(exp.RowNumber(), peers, order))
+            nth = layers.add("value_rank", over(exp.RowNumber(), peers, order))
             share = sql("CASE WHEN :nth = 1 THEN :present ELSE 0 END", nth=nth, present=present)
         else:
             shares[mass.name], terms[quantile] = present, inline(":values", values=mass)

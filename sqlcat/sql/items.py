@@ -58,7 +58,7 @@ class ItemSummaries:
         summaries = {}
         for wanted, (name, x) in self._summaries.items():
             if wanted.summary == "mean":
-                large = layers.add("large", over(sql("MAX(ABS(:x) * 4096)", x=x), group))
+                large = layers.add("large_number", over(sql("MAX(ABS(:x) * 4096)", x=x), group))
                 summaries[name] = sql(_MEAN, x=x, large=large)
             else:
                 summaries[name] = sql(f"{wanted.summary.upper()}(:x)", x=x)

@@ -113,14 +113,13 @@ class Reader:
         return replace(clean(label, wanted), order=self.relation.orders.get(name or "", ()))
 
     def _bin(self, wanted: LabelInput, edges: tuple[float, ...]) -> Label:
-        x, names = self.number(wanted), bin_labels(edges)
-        within = [
-            *(sql(":x <= :edge", x=x, edge=float(e)) for e in edges),
-            sql("NOT :x IS NULL", x=x),
-        ]
-        label = Label(
-            sql("_exact(_text(:x))", x=case(zip(within, map(literal, names), strict=True))), "text"
-        )
+        x, cell, names = self.number(wanted), self.cell(wanted), bin_labels(edges)
+        # Once gaps are out of the way, a short form of the number will do.
+        plain = x if cell.type in ("text", "boolean") else cast(cell.node, "double")
+        branches = [(sql(":x IS NULL", x=x), literal(None))]
+        for edge, name in zip(edges, names, strict=False):
+            branches.append((sql(":x <= :edge", x=plain, edge=float(edge)), literal(name)))
+        label = Label(sql("_exact(_text(:x))", x=case(branches, literal(names[-1]))), "text")
         return replace(clean(label, replace(wanted, missing_values=())), order=tuple(names))
 
     @cached_property

@@ -65,6 +65,11 @@ def count_features(learned: Learned, source: Source) -> tuple[int, list[FeatureC
         if written.is_companion and not written.split:
             title += f" (parent {feature.options.sql or ', '.join(written.columns)})"
         labels = (table.known[name] for name in table.label_columns)
+        before = _counts(labels, table.known["count"].to_pylist())
+        if plan.mappings[feature.mapping].key.of_words:
+            title += " (words)"
+            for counts in (before, now[feature.mapping]):
+                counts.pop((None,), None)  # stands for all rows
         found.append(
             FeatureCounts(
                 written.owner,
@@ -75,7 +80,7 @@ def count_features(learned: Learned, source: Source) -> tuple[int, list[FeatureC
                 categories=table.size,
                 pooled=table.special.get("rare", {}).get("count"),
                 trained_rows=None if plan.weight or written.split else learned.rows,
-                before=_counts(labels, table.known["count"].to_pylist()),
+                before=before,
                 now=now[feature.mapping],
             )
         )
