@@ -23,6 +23,8 @@ from sqlcat.sql.reader import Reader
 
 # The row of each category that has a flag, for as long as its table lives.
 _FLAGGED: WeakKeyDictionary[MappingTable, dict[Level, int]] = WeakKeyDictionary()
+# The plain features of each fit, in training and not. Finding them costs more than encoding a row.
+_PLAIN: WeakKeyDictionary[Learned, dict[bool, dict[str, list[Output]]]] = WeakKeyDictionary()
 
 
 def look_up(learned: Learned, source: Source, training: bool) -> dict[str, pa.Array]:
@@ -68,11 +70,16 @@ def _values(mapping: MappingPlan, outputs: list[Output]) -> dict[str, Value]:
 
 def plain_features(learned: Learned, training: bool) -> dict[str, list[Output]]:
     """The features whose outputs are all plain lookups and flags, with those outputs."""
-    outputs: dict[str, list[Output]] = {}
-    for output in learned.plan.outputs:
-        outputs.setdefault(output.feature, []).append(output)
-    features = learned.plan.features
-    return {n: own for n, own in outputs.items() if _is_plain(learned, features[n], own, training)}
+    known = _PLAIN.setdefault(learned, {})
+    if training not in known:
+        outputs: dict[str, list[Output]] = {}
+        for output in learned.plan.outputs:
+            outputs.setdefault(output.feature, []).append(output)
+        features = learned.plan.features
+        known[training] = {
+            n: own for n, own in outputs.items() if _is_plain(learned, features[n], own, training)
+        }
+    return known[training]
 
 
 def _is_plain(

@@ -132,7 +132,7 @@ class MemoryRows:
             found = coded(as_type(engine.run(query).column(0), label.type))
             return Coded(found.labels, found.codes.take(raw.codes))
 
-        return self._once(("label", engine.text(label.node)), clean)
+        return self._once(label.node, clean)
 
     def numbers(self, wanted: Input) -> Array:
         """A target, a weight or a numeric feature as doubles, with NaN for NULL."""
