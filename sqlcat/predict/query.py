@@ -115,7 +115,8 @@ class _Steps:
     def __init__(
         self, features: Node, relation: Relation, dialect: Dialect, carried: list[str], alias: Namer
     ) -> None:
-        self.ctes: list[Node] = list(features.args["with_"].expressions) if features.ctes else []
+        earlier = features.args.get("with_")
+        self.ctes: list[Node] = list(earlier.expressions) if earlier else []
         self.last = ""
         self._name = Namer([*relation.mentions, *(cte.alias for cte in self.ctes)])
         self._carried, self._alias = carried, alias
