@@ -342,7 +342,7 @@ class Query:
             readable = not (request.runs_here or request.style == "case" or self._crowded)
             small = 0 < rows.labelled.num_rows <= request.dialect.case_labels
             kind = FoldJoinLookup if by_fold and readable and small else CaseLookup
-        if (key := (mapping.name, kind)) not in self._lookups:
+        if (key := (mapping.name, kind.__name__)) not in self._lookups:
             labels = self._keys_of(mapping, True)
             joins_null = request.runs_here or kind is FoldJoinLookup
             self._lookups[key] = (
