@@ -1,7 +1,9 @@
 """How a target that is only named is to be read: as a number, as one label, or as classes."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from sqlcat import limits
 from sqlcat.analysis import queries
@@ -10,10 +12,15 @@ from sqlcat.analysis.summary import TargetKind
 from sqlcat.encoders import Count
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.fit.training_data import TrainingData
+from sqlcat.io import frames
 from sqlcat.io.sources import Source
+from sqlcat.plan import Columns
 from sqlcat.spec.feature import Feature
 from sqlcat.spec.options import Options, TargetColumn
 from sqlcat.sql import TRUTH_WORDS
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def target_kind(data: TrainingData) -> TargetKind:
@@ -44,3 +51,27 @@ def read_target(source: Source, target: str | Mapping[str, Any] | TargetColumn) 
         return TargetColumn(column=name, classes="all")
     rarer = max(rows, key=lambda row: (-row["count"], row["label"]))
     return TargetColumn(column=name, positive=rarer["label"])
+
+
+def with_target(
+    source: object, y: object, target: str | Mapping[str, Any] | None
+) -> tuple["pd.DataFrame", str | Mapping[str, Any]]:
+    """A frame with `y` beside it by position, and the target that names that column."""
+    import pandas as pd
+
+    frame = frames.as_frame(source)
+    if frame is None:
+        raise SqlcatError("`y` goes with a data frame. For a file or a table, name its `target`.")
+    rows = frame if isinstance(frame, pd.DataFrame) else frames.to_pandas(frame)
+    values = np.asarray(y)
+    if values.shape not in ((len(rows),), (len(rows), 1)):
+        raise SqlcatError(f"`y` should have one value for each of the {len(rows):,} rows.")
+    own_name = getattr(y, "name", None)
+    target = target or (own_name if isinstance(own_name, str) and own_name else "target")
+    name = TargetColumn.read(dict(target) if isinstance(target, Mapping) else target).column
+    if Columns(frames.column_names(rows)).find(name):
+        raise SqlcatError(
+            f"the frame has a column {quoted(name)} already. Leave out `y` if that is the target, "
+            "or else give another name as `target`."
+        )
+    return rows.assign(**{name: pd.Series(values.ravel(), rows.index).infer_objects()}), target

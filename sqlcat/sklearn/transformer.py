@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from sqlcat.analysis.suggest import suggest
 from sqlcat.errors import SpecError, listing
 from sqlcat.fit.api import Fit, Spec, fit_on
 from sqlcat.fit.learn import learn
@@ -43,6 +44,8 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     Args:
         spec: A `Spec`, a spec as a dict, or what a spec would say of one feature, which then goes
             for every column: `"target"`, `["count", "target"]`, `{"top": 10, "encode": "one_hot"}`.
+            `"auto"` runs `sqlcat.suggest` on the rows of each `fit`, and gives only `fit_.inputs`.
+        model: The kind of model that `"auto"` encodes for: `tree` or `linear`.
         target_type: How to read y. `auto` takes text, or 3 to 20 whole numbers, as classes.
 
     Attributes:
@@ -62,8 +65,10 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         spec: Any = "target",
         *,
         target_type: Literal["auto", "continuous", "binary", "multiclass"] = "auto",
+        model: Literal["tree", "linear"] = "tree",
     ) -> None:
         self.spec = spec
+        self.model = model
         self.target_type = target_type
 
     def __sklearn_tags__(self) -> Tags:
@@ -138,6 +143,10 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             ]
         return np.asarray([*kept, *generated], dtype=object)
 
+    @property
+    def _automatic(self) -> bool:
+        return isinstance(self.spec, str) and self.spec == "auto"
+
     def _given(self) -> dict[str, Any] | None:
         """The options of the spec, if `spec` is a whole one."""
         if isinstance(self.spec, Spec):
@@ -176,7 +185,10 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         one_of(self.target_type, "auto", "continuous", "binary", "multiclass")
         target = self.target_ = self._target(X, y)
         rows = self._features(X, reset=True)
-        options = self._given() or {"features": dict.fromkeys(self.columns_, self.spec)}
+        each = self.spec
+        if self._automatic:  # these stand in until y is read
+            each = "count" if y is None else "target"
+        options = self._given() or {"features": dict.fromkeys(self.columns_, each)}
         unused = Namer(self.columns_)
         if y is None and target:
             given = _as_frame(X).rename(columns=str)
@@ -199,6 +211,9 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             values = _beside(rows, y, "y")
             rows = rows.assign(**{target.column: values})
             options["target"] = self._read_as(target, values, spec)
+        if self._automatic:
+            chosen = options["target"].plain() if "target" in options else None
+            options = suggest(rows, chosen, model=self.model).options()
         if sample_weight is not None:
             if spec.weight:
                 raise SpecError("give sample_weight or the spec's `weight`, not both.")
@@ -216,6 +231,8 @@ class SqlcatEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         relation = Relation.of_columns("X", dict.fromkeys(frames.column_names(rows), "other"))
         kept = kept_columns(fit.learned.plan, relation) or []
         self.kept_ = [name for name in kept if name.casefold() not in hidden]
+        if self._automatic:
+            self.kept_ = [name for name in self.kept_ if name in fit.inputs]
 
     def _read_as(self, target: TargetColumn, y: "pd.Series[Any]", spec: Spec) -> TargetColumn:
         if target.classes or target.positive is not None:

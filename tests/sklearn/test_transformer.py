@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -253,3 +253,19 @@ def test_errors_are_value_errors():
         SqlcatEncoder().fit(LABELS, Y, sample_weight=-np.ones(ROWS))
     with pytest.raises(ValueError, match="every sample_weight is zero"):
         SqlcatEncoder().fit(LABELS, Y, sample_weight=np.zeros(ROWS))
+
+
+def test_auto_suggests_within_each_fit_and_gives_only_inputs():
+    random = np.random.default_rng(0)
+    city = random.integers(20, size=400)
+    X = pd.DataFrame(
+        {"id": range(400), "city": [f"c{n}" for n in city], "spend": random.random(400)}
+    )
+    y = np.where(city % 2 + random.normal(0, 0.4, 400) > 0.5, "yes", "no")
+    encoder = SqlcatEncoder("auto").fit(X, y)
+    assert (
+        list(encoder.transform(X)) == encoder.fit_.inputs == ["spend", "city_target", "city_count"]
+    )
+    pipeline = make_pipeline(SqlcatEncoder("auto", model="linear"), LogisticRegression())
+    assert cross_val_score(pipeline, X, y, cv=2, scoring="roc_auc").min() > 0.8
+    assert "city_ordinal" in SqlcatEncoder("auto").fit_transform(X)

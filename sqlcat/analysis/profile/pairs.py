@@ -101,7 +101,9 @@ def correlations(
     return Correlations(names, tuple(map(tuple, matrix))), redundant
 
 
-def determinations(source: Source, columns: Sequence[ColumnProfile]) -> list[Redundancy]:
+def determinations(
+    source: Source, columns: Sequence[ColumnProfile], least: float = REDUNDANT
+) -> list[Redundancy]:
     """The pairs in which rows that share one label all but always share the other.
 
     The measure is how often a row agrees on the second column with another row of its label, from
@@ -127,9 +129,9 @@ def determinations(source: Source, columns: Sequence[ColumnProfile]) -> list[Red
     sized = ctes.add("sized", select(sizes, counts))
     for (i, j), row in _by_pair(source, ctes, sized, measures).items():
         forward, backward = _determination(row, "a", "b"), _determination(row, "b", "a")
-        if max(forward, backward) >= REDUNDANT:
+        if max(forward, backward) >= least:
             first, second = (i, j) if forward >= backward else (j, i)
-            best, mutual = max(forward, backward), min(forward, backward) >= REDUNDANT
+            best, mutual = max(forward, backward), min(forward, backward) >= least
             found.append(Redundancy(names[first], names[second], "determination", best, mutual))
     return found
 

@@ -11,10 +11,12 @@ from sqlcat.analysis.profile.strength import Outcome
 from sqlcat.analysis.suggest.advice import Advice, ModelKind
 from sqlcat.analysis.suggest.explore import explore
 from sqlcat.analysis.suggest.key import Key, find_key, given_key
+from sqlcat.analysis.suggest.mentions import mentions
 from sqlcat.analysis.suggest.rules import MOST_FLAGS, Choice, Rules, cycles_of, days_of, finite
 from sqlcat.analysis.suggest.suggestion import Suggestion
+from sqlcat.analysis.suggest.text import WORDS, separators
 from sqlcat.analysis.summary import ColumnProfile
-from sqlcat.analysis.target import read_target
+from sqlcat.analysis.target import read_target, with_target
 from sqlcat.analysis.timeline import Timeline
 from sqlcat.errors import SqlcatError, listing, nearest, quoted, whole_number
 from sqlcat.fit.learn import learn_columns
@@ -30,12 +32,14 @@ _NEARLY_ALL = 0.99
 _IF_KNOWN = "if it is known before the target is."
 _COMPARED_ROWS = 20_000
 _COMPARED_COLUMNS = 12
+_NEAR_COPY = 0.95  # two rows agree, which one that differs in 40 allows
 
 
 def suggest(
     source: object,
     target: str | Mapping[str, Any] | None = None,
     *,
+    y: object = None,
     time: str | Mapping[str, Any] | None = None,
     model: ModelKind = "tree",
     key: str | Sequence[str] = (),
@@ -51,6 +55,7 @@ def suggest(
     Args:
         source, db, dialect, read: The rows and how to read them, as for `Spec.fit`.
         target: The column to predict, written as in a spec. Without one, nothing is searched.
+        y: In place of a frame's own column, its target by position, as in scikit-learn.
         time: The rows' time, written as in a spec. Features then rest on each row's past alone.
         model: `tree` or `linear`, the kind of model to encode for.
         key: The columns that identify a row. By default they are looked for.
@@ -68,6 +73,8 @@ def suggest(
         raise SqlcatError(f"there is no model {quoted(model)}. {nearest(model, MOST_FLAGS)}")
     whole_number("budget", budget, 0)
     whole_number("sample", sample, 100)
+    if y is not None:
+        source, target = with_target(source, y, target)
     with open_source(source, db, dialect, read) as opened:
         reading = None if target is None else read_target(opened, target)
         keys = tuple(opened.relation.resolve(str(name), "`key`") for name in as_list(key or ()))
@@ -86,19 +93,25 @@ def suggest(
         left_out = _left_out(opened, profile, found, excluded)
         columns = [column for column in profile.columns if column.name not in left_out]
         rules = _rules(model, profile, found, columns)
-        extra: list[Choice] = []
+        identifiers = [c for c in usable if c.kind == "identifier" and not c.leaks]
+        parted = separators(opened, [*columns, *identifiers])
+        extra = [rules.items(name, mark) for name, mark in parted.items() if mark != WORDS]
         search, varies = None, profile.target is not None and profile.target.spread.std != 0
         if reading and varies:
-            identifiers = [c for c in usable if c.kind == "identifier" and not c.leaks]
             dated = [c for c in profile.columns if c.name == profile.time and c.kind == "time"]
             tried = [*columns, *identifiers, *(c for c in dated if c.name not in unwanted)]
-            extra, search = explore(opened, profile, rules, tried, budget, sample, timeline)
+            helpful, search = explore(
+                opened, profile, rules, tried, budget, sample, timeline, parted
+            )
+            extra += helpful
         # Trees take a number as it is, but in the key it would be mistaken for no input at all.
         numbers = [c.name for c in columns if c.kind == "numeric" and not c.infinite]
         numbers = [name for name in numbers if name not in found.columns]
         if model == "linear" or (len(numbers) == len(columns) and not extra):
             numbers = []
-        own = [c for c in columns if c.name not in numbers]
+        # Near-copies were tried in crosses, since the rows in which they differ may matter.
+        near_copies = dict(_near_copies(opened, profile, columns))
+        own = [c for c in columns if c.name not in numbers and c.name not in near_copies]
         choices = [choice for c in own for choice in _choices(c, rules, not varies)] + extra
         if not choices:
             reasons = "".join(f" {quoted(n)}: {why}" for n, why in list(left_out.items())[:5])
@@ -112,6 +125,12 @@ def suggest(
             "keep": [name for name in queries.types_of(opened) if name in kept],
         }
         spec, reasons_by_feature, width = _assembled(opened, options, choices)
+        read_later = {name for choice in choices for name in as_list(choice.reads.get("from", ()))}
+        left_out |= {name: why for name, why in near_copies.items() if name not in read_later}
+        left_out = {
+            n: why for n, why in left_out.items() if n not in read_later or n in found.columns
+        }
+        notes = tuple(mentions(opened, profile, found, left_out))
     reasons_by_option = {"key": found.reason}
     if reading and reading.positive is not None and isinstance(target, str):
         rarer = quoted(reading.positive)
@@ -134,7 +153,7 @@ def suggest(
         left_out=left_out,
         doubts={column.name: doubt for column in columns if column.leaks},
         search=search,
-        notes=tuple(_notes(profile, left_out)),
+        notes=notes,
     )
     return spec
 
@@ -146,14 +165,6 @@ def _timing(profile: Profile, timeline: Timeline) -> dict[str, str]:
     if timeline.option.known_at:
         reasons[timeline.option.known_at] = "it is not known until the target is."
     return reasons | {timeline.option.column: "it is the time, whose values will not recur."}
-
-
-def _notes(profile: Profile, left_out: Mapping[str, str]) -> Iterator[str]:
-    if dated := [name for name in profile.time_like if name not in left_out]:
-        yield (
-            f"These look like times: {listing(dated)}. If the model is to predict later rows, give "
-            "the rows' own as `time` (--time), so that no row learns from its future."
-        )
 
 
 def _left_out(
@@ -211,6 +222,27 @@ def _copies(
             if pair.mutual and pair.value > 1 - 1e-9:
                 first, second = sorted([pair.first, pair.second], key=names.index)
                 yield second, f"it is {quoted(first)} under other labels."
+
+
+def _near_copies(
+    source: Source, profile: Profile, columns: Sequence[ColumnProfile]
+) -> Iterator[tuple[str, str]]:
+    """The columns whose labels match a stronger one's in nearly every row."""
+    labelled = [c for c in columns if c.categorical and c.kind != "binary"]
+    alike = [a for a in labelled if any(_similar(a, b) for b in labelled if b is not a)]
+    group = sorted(alike[:_COMPARED_COLUMNS], key=lambda column: -(column.strength or 0))
+    names = [column.name for column in group]
+    some = samples.thinned(source, profile.rows, _COMPARED_ROWS) if group else source
+    for pair in pairs.determinations(some, group, _NEAR_COPY):
+        if pair.mutual:
+            first, second = sorted([pair.first, pair.second], key=names.index)
+            yield second, f"it says the same as {quoted(first)} in nearly every row."
+
+
+def _similar(a: ColumnProfile, b: ColumnProfile) -> bool:
+    """Whether two columns' commonest labels are about as common, as those of near-copies are."""
+    tops = zip(a.top, b.top, strict=False)
+    return all(abs(x.count - y.count) <= 0.1 * x.count + 2 for x, y in tops)
 
 
 def _rules(model: ModelKind, profile: Profile, key: Key, columns: Sequence[ColumnProfile]) -> Rules:

@@ -1,7 +1,7 @@
 """Features to try beyond one for each column: prefixes, parts of dates, integers as labels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os.path import commonprefix
 from typing import Any, Literal
@@ -21,14 +21,16 @@ _FEW_VALUES = 30  # a tree can tell this many integers apart, and they may be cr
 
 @dataclass(frozen=True)
 class Candidate:
-    """One way to read a column. An `extra` is labels made from a number or a date."""
+    """One way to read a column. An `extra` is labels made from a number or a date, and
+    `text` is of use only by its words."""
 
-    role: Literal["label", "number", "prefix", "extra"]
+    role: Literal["label", "number", "prefix", "extra", "text"]
     column: str
     reads: dict[str, Any]
     labels: int | None = None
     base: str = ""  # the candidate that it must add to, if there is one
     part: str = ""  # of a date
+    separator: str = ""  # of its words or items
 
     @property
     def few_integers(self) -> bool:
@@ -65,8 +67,9 @@ def list_candidates(
     columns: Sequence[ColumnProfile],
     budget: int,
     timeline: Timeline | None,
+    separators: Mapping[str, str],
 ) -> dict[str, Candidate]:
-    """Everything to try, under plain SQL names. Of an identifier, only prefixes are tried."""
+    """Everything to try, under plain SQL names. An identifier gives only prefixes and words."""
 
     def strongest(some: list[ColumnProfile], most: int = _COLUMNS) -> set[str]:
         return {c.name for c in sorted(some, key=lambda c: -(c.strength or 0))[:most]}
@@ -81,19 +84,25 @@ def list_candidates(
     chosen = strongest([c for c in inputs if c.categorical], max(_COLUMNS, pairable))
     chosen |= strongest([c for c in inputs if not c.categorical])
     wholes = {}
-    for column in (c for c in inputs if c.name in chosen or lengths.get(c.name)):
+    for column in (
+        c for c in inputs if c.name in chosen or lengths.get(c.name) or c.name in separators
+    ):
         name, reads, labels = column.name, {"from": column.name}, column.cardinality or 0
         if column.categorical:
-            wholes[name] = add(Candidate("label", name, reads, labels))
+            wholes[name] = add(
+                Candidate("label", name, reads, labels, separator=separators.get(name, ""))
+            )
         elif column.kind == "time":
             own_time = timeline if timeline and name == timeline.option.column else None
             days = add(Candidate("number", name, days_of(column)))
             for part, cycle, size in cycles_of(column, own_time.span if own_time else math.inf):
                 add(Candidate("extra", name, cycle, size, base=days, part=part))
         else:
-            number = add(Candidate("number", name, reads))
+            number = add(Candidate("number", name, reads, None if column.infinite else labels))
             if column.type == "integer" and labels <= rows / 5 and not column.period:
                 add(Candidate("extra", name, reads, labels, base=number))
+    for name in (name for name in separators if name not in wholes):
+        add(Candidate("text", name, {"from": name}, separator=separators[name]))
     for name, whole in ((name, wholes.get(name, "")) for name in lengths):
         for length in lengths[name]:
             add(Candidate("prefix", name, {"from": name, "prefix": length}, base=whole))

@@ -3,22 +3,22 @@
 from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 
+from sqlcat.analysis.learning import RowOptions
 from sqlcat.analysis.profile import Profile
 from sqlcat.analysis.samples import sampled
 from sqlcat.analysis.suggest.advice import Search
 from sqlcat.analysis.suggest.candidates import Candidate, list_candidates
-from sqlcat.analysis.suggest.looking_back import encoders_for, windows_for
 from sqlcat.analysis.suggest.rules import Choice, Rules
 from sqlcat.analysis.suggest.search import search
 from sqlcat.analysis.suggest.trials import Columns, Gain, Trials, Tried, Variant
+from sqlcat.analysis.suggest.variants import Variants, windows_for
 from sqlcat.analysis.summary import ColumnProfile, TargetProfile
 from sqlcat.analysis.timeline import Timeline
 from sqlcat.encoders import Fill, Target
-from sqlcat.encoders.spans import Span
 from sqlcat.errors import quoted
 from sqlcat.io.sources import Source
 from sqlcat.spec.feature import Feature
-from sqlcat.spec.options import Options, TargetColumn
+from sqlcat.spec.options import TargetColumn
 from sqlcat.sql import sql
 
 _CLASSES = 3
@@ -35,6 +35,7 @@ def explore(
     budget: int,
     sample: int,
     timeline: Timeline | None,
+    separators: Mapping[str, str],
 ) -> tuple[list[Choice], Search | None]:
     """The extras, prefixes and crosses to add, and how much was tried."""
     assert profile.target is not None
@@ -47,25 +48,21 @@ def explore(
     elif rows > sample:  # a thinned sample would thin every window
         target = source.relation.read(profile.target.column).node
         source = timeline.latest(source, sample, sql("NOT :y IS NULL", y=target))
-    candidates = list_candidates(source, profile.rows, columns, budget, timeline)
-    if all(candidate.role == "number" for candidate in candidates.values()):
+    candidates = list_candidates(source, profile.rows, columns, budget, timeline, separators)
+    numbers_alone = all(candidate.role == "number" for candidate in candidates.values())
+    if not candidates or (numbers_alone and rules.model == "tree"):
         return [], None
     features = {
         name: Feature(**c.reads, encode=(Fill() if c.role == "number" else Target(),))
         for name, c in candidates.items()
     }
     kept: dict[Tried, Gain] = {}
-    windows: dict[float, Span] = {}
     tried: set[Columns] = set()
     for reading in readings:
-        options = Options(target=reading, key=rules.key, features=features)
+        options = RowOptions(target=reading, key=rules.key, features=features)
         trials = Trials(source, options, rules.model == "tree" and not timeline, timeline)
-        variants = []
-        if timeline:
-            windows = windows_for(trials, timeline.dated)
-            variants = [Variant((), kind, w) for kind in ("target", "count") for w in windows]
-            if rules.model == "tree":  # it is NULL for a new label
-                variants.append(Variant((), "recency"))
+        windows = windows_for(trials, timeline.dated) if timeline else {}
+        variants = Variants(candidates, rules, windows)
         found, crossed = search(trials, candidates, variants, budget, len(readings))
         kept, tried = found | kept, tried | crossed
     most = max(1, _CROSS_WIDTH // max(1, len(profile.target.classes)))
@@ -85,7 +82,7 @@ def explore(
     )
     return [
         *_singles(singles, rules),
-        *_recent(kept, candidates, windows),
+        *variants.choices({v: gain for v, gain in kept.items() if isinstance(v, Variant)}),
         *(_cross(c, kept[c], candidates, rules) for c in crosses),
     ], summary
 
@@ -118,18 +115,6 @@ def _singles(kept: Sequence[tuple[Candidate, Gain]], rules: Rules) -> Iterator[C
         yield rules.labelled(
             f"{candidate.column}_{suffix}", candidate.reads, labels, f"{fact} {gain}"
         )
-
-
-def _recent(
-    kept: Mapping[Tried, Gain], candidates: Mapping[str, Candidate], windows: Mapping[float, Span]
-) -> Iterator[Choice]:
-    for name, candidate in candidates.items():
-        own = {v: g for v, g in kept.items() if isinstance(v, Variant) and v.columns == (name,)}
-        if own:
-            best = max(own.values(), key=lambda gain: gain.z)
-            title = "_".join(filter(None, [candidate.column, candidate.part, "recent"]))
-            reason = f"The label's recent past adds up to {best} to its whole past."
-            yield Choice(title, candidate.reads, encoders_for(own, windows), reason)
 
 
 def _cross(cross: Columns, gain: Gain, candidates: Mapping[str, Candidate], rules: Rules) -> Choice:

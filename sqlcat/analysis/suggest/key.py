@@ -27,7 +27,7 @@ class Key:
 
 def given_key(source: Source, profile: Profile, names: tuple[str, ...]) -> Key:
     """The user's key, which gives folds only if its values spread the rows."""
-    (combinations, largest), rows = _combinations(source, names), profile.rows
+    (combinations, largest), rows = count_combinations(source, names), profile.rows
     if profile.time or (combinations >= min(rows, _FEWEST_GROUPS) and largest <= rows / 2):
         return Key(names, "As given.")
     reason = (
@@ -56,7 +56,7 @@ def find_key(source: Source, profile: Profile, usable: Sequence[ColumnProfile]) 
     finest = sorted(candidates, key=lambda column: -(column.cardinality or 0))
     names = tuple(column.name for column in finest[: limits.CROSS_COLUMNS])
     # With few combinations, all of a label's rows would share a fold and have none to learn from.
-    if names and _combinations(source, names)[0] >= profile.rows / 2:
+    if names and count_combinations(source, names)[0] >= profile.rows / 2:
         reason = (
             "The table has no key, so these columns decide a row's fold, and rows that are alike "
             "share one. Name a real key here if there is one."
@@ -80,12 +80,12 @@ def _unique_pair(source: Source, rows: int, columns: Sequence[ColumnProfile]) ->
     some = samples.thinned(source, rows, _SAMPLE) if pairs else source
     for pair in sorted(pairs, key=cells)[:_PAIRS]:
         names = tuple(column.name for column in pair)
-        if all(_combinations(part, names)[1] == 1 for part in dict.fromkeys([some, source])):
+        if all(count_combinations(part, names)[1] == 1 for part in dict.fromkeys([some, source])):
             return names
     return ()
 
 
-def _combinations(source: Source, names: Sequence[str]) -> tuple[int, int]:
+def count_combinations(source: Source, names: Sequence[str]) -> tuple[int, int]:
     """How many combinations of values there are, and the rows of the commonest."""
     ctes = Ctes(source.relation.mentions)
     cells = {f"part_{i}": source.relation.read(name).node for i, name in enumerate(names)}

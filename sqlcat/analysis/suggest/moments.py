@@ -30,19 +30,23 @@ class Linear(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    """How an encoded column is read: NULL as `gap`, and perhaps as the log of one more."""
+    """An encoded column, with NULL as `gap`. `log_from` makes it ln(1 + max(x, log_from))."""
 
     name: str
     gap: float = 0
-    log: bool = False
+    log_from: int | None = None
 
     def node(self) -> Node:
         x = sql("COALESCE(_double(:x), :gap)", x=column(self.name), gap=self.gap)
-        return sql("LN(1 + :x)", x=x) if self.log else x
+        if self.log_from is None:
+            return x
+        return sql(
+            "LN(1 + CASE WHEN :x > :least THEN :x ELSE :least END)", x=x, least=self.log_from
+        )
 
     def array(self, rows: pa.Table) -> Array:
         x = to_numpy(rows[self.name].cast(pa.float64()), null=self.gap)
-        return np.log1p(x) if self.log else x
+        return x if self.log_from is None else np.log1p(np.maximum(x, self.log_from))
 
 
 class InMemory:

@@ -11,7 +11,7 @@ from sqlcat.analysis.suggest.advice import ModelKind
 from sqlcat.analysis.suggest.trials import SMOOTH
 from sqlcat.analysis.summary import ColumnProfile
 from sqlcat.encoders.spans import in_units
-from sqlcat.errors import listing
+from sqlcat.errors import listing, quoted
 from sqlcat.model import as_list
 
 MOST_FLAGS: dict[ModelKind, int] = {"tree": 12, "linear": 30}
@@ -75,12 +75,13 @@ class Rules:
         flags = {"one_hot": {"top": self.most_flags}}
         return [flags, "frequency"], "flags for the commonest, and each label's share of the rows"
 
-    def labelled(self, name: str, reads: dict[str, Any], labels: int | None, fact: str) -> Choice:
-        # Rows with one key share a fold, so a label made of the key has no rows to learn from.
+    def may_learn(self, reads: dict[str, Any]) -> bool:
+        """Rows with one key share a fold, so a label made of the key has no rows to learn from."""
         holds_key = self.key and set(self.key) <= set(as_list(reads.get("from", ())))
-        encode, purpose = (replace(self, supervised=False) if holds_key else self).for_labels(
-            labels
-        )
+        return self.supervised and not holds_key
+
+    def labelled(self, name: str, reads: dict[str, Any], labels: int | None, fact: str) -> Choice:
+        encode, purpose = replace(self, supervised=self.may_learn(reads)).for_labels(labels)
         return Choice(name, reads, encode, f"{fact}: {purpose}.")
 
     def measured(self, name: str, reads: dict[str, Any], fact: str) -> Choice:
@@ -88,6 +89,11 @@ class Rules:
             return Choice(name, reads, ["fill"], f"{fact}, with the mean for a gap.")
         encode = [{"standardize": {"fill": True}}]
         return Choice(name, reads, encode, f"{fact}, standardized, with the mean for a gap.")
+
+    def items(self, name: str, delimiter: str) -> Choice:
+        encode = [{"multi_hot": {"delimiter": delimiter, "top": self.most_flags}}]
+        reason = f"{quoted(name)} holds lists: a flag for each of the commonest items."
+        return Choice(f"{name}_has", {"from": name}, encode, reason)
 
     def categorical(self, column: ColumnProfile) -> Choice:
         fact = f"{column.cardinality:,} labels{', counting NULL' if column.nulls else ''}"

@@ -1,21 +1,20 @@
 """The search for prefixes and crosses whose out-of-fold gain is more than noise."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import combinations
 from math import comb
 from typing import Any, TypeVar
 
 from sqlcat import progress
 from sqlcat.analysis.suggest.candidates import Candidate
-from sqlcat.analysis.suggest.trials import NO_GAIN, Columns, Gain, Trials, Tried, Variant
+from sqlcat.analysis.suggest.trials import NO_GAIN, Columns, Gain, Trials, Tried
+from sqlcat.analysis.suggest.variants import Variants
 
 # The chance that noise alone yields any candidate at all.
 _FALSE_ALARM = 0.001
 # Once there is one, the share of those kept that may be noise.
 _FALSE_DISCOVERIES = 0.02
 _BASE_COLUMNS = 24
-_LOOKED_BACK = 8  # columns
 _LEAST_SHARE = 0.0002  # of the target's variance, for a feature not to be a repeat of others
 
 T = TypeVar("T", bound=Tried)
@@ -35,13 +34,12 @@ def _beyond_noise(gains: Mapping[T, Gain], searches: int) -> list[T]:
 def search(
     trials: Trials,
     candidates: Mapping[str, Candidate],
-    variants: Sequence[Variant],
+    variants: Variants,
     budget: int,
     searches: int,
 ) -> tuple[dict[Tried, Gain], set[Columns]]:
     """The candidates and crosses to keep for one target, and the crosses that were tried.
 
-    `variants` are tried on each strong column.
     `searches` is how many targets share the allowance for noise.
     """
 
@@ -67,8 +65,9 @@ def search(
     singles: list[Tried] = [(name,) for name in base[:_BASE_COLUMNS]]
     trials.fit_base(singles)
     progress.report("Trying other encoders")
-    varied = [replace(v, columns=(n,)) for n in strongest(labels)[:_LOOKED_BACK] for v in variants]
-    kept = _worth_keeping(trials, trials.gains({v: [v.columns] for v in varied}, True), searches)
+    varied = variants.to_try(strongest(labels), strongest(in_role("number")))
+    parts = {v: [v.columns, (v.of,)] if v.of else [v.columns] for v in varied}
+    kept = _worth_keeping(trials, trials.gains(parts, over_base=True), searches)
     crosses = {}
     if budget and len(columns) > 1:
         trials.fit_base([*singles, *kept])

@@ -24,7 +24,9 @@ from sqlcat.analysis.suggest.moments import (
     unexplained,
 )
 from sqlcat.analysis.timeline import Timeline
+from sqlcat.fit.arrays import to_arrow
 from sqlcat.fit.learn import learn, learn_columns
+from sqlcat.fit.memory.codes import coded, crossed
 from sqlcat.fit.run import Run
 from sqlcat.fit.training_data import check_training_data, with_expression_types
 from sqlcat.io.sources import Source, source_on
@@ -35,6 +37,7 @@ from sqlcat.sql import Node, Reader, Relation, sql
 # The pseudo-count is the same in every fold. With `auto` it varies, and so does the order of
 # the values, which costs trees more than the better shrinkage gains.
 SMOOTH = 5
+BINS = 10
 
 # An engine that plans a chain of CTEs for each feature gets few at a time.
 _LIVE_BATCH = 8
@@ -50,10 +53,22 @@ class Variant:
     columns: Columns
     kind: str
     window: float = 0
+    of: str = ""  # the number of an aggregate
+    delimiter: str = ""
 
     @property
     def supervised(self) -> bool:
-        return self.kind == "target"
+        return self.kind in ("target", "word_target", "bins")
+
+    def feature(self) -> dict[str, Any]:
+        """The options of the feature that tries it."""
+        given = {"window": self.window, "of": self.of, "delimiter": self.delimiter}
+        options: dict[str, Any] = {name: value for name, value in given.items() if value}
+        if self.kind == "bins":
+            return {"from": self.columns, "bins": BINS, "encode": "target"}
+        if self.kind == "target":
+            options["smooth"] = SMOOTH
+        return {"from": self.columns, "encode": {self.kind: options}}
 
 
 Tried: TypeAlias = Columns | Variant  # bare columns stand for their `target` values
@@ -162,7 +177,7 @@ class Trials:
             *others, candidate = groups[index]
             given, variance = len(others), covariance[-1, -1]
             weights, left = regress(covariance, given), unexplained(covariance, given)
-            unsupervised = isinstance(candidate, Variant) and not candidate.supervised
+            unsupervised = not _as_variant(candidate).supervised
             explained = min(left[0, 0], left[1, 1]) <= 1e-7 * variance + 1e-13
             if explained or (left[0, 1] <= 0 and not unsupervised):
                 continue
@@ -189,9 +204,10 @@ class Trials:
         if with_base := _BASE in wanted:
             wanted |= dict.fromkeys(self._base)
         new = [value for value in wanted if value != _BASE and value not in self._arrays]
-        source, rows = self._source, InMemory(self._arrays)
-        moments: Moments = rows
+        source = self._source
+        moments: Moments = InMemory(self._arrays)
         if new and source.engine.in_process:
+            source = self._with_crosses(new)
             learned = learn(check_training_data(self._plan(new), source), source, by_fold=True)
             table = Run(learned, source, training=True).frame("arrow")
             self._arrays |= {v: how.array(table) for v, how in self._readings(new, learned).items()}
@@ -205,29 +221,47 @@ class Trials:
             moments.add(_BASE, Linear(list(self._base), list(self._base.values())))
         return moments
 
+    def _with_crosses(self, values: Sequence[Tried]) -> Source:
+        """The rows in memory with each cross as one integer, which is quickest to learn from.
+
+        A label of one row teaches no other, so it is skipped as NULL. Most of a triple's are.
+        """
+        rows = self._source.frame
+        crosses = {own: 0 for value in values if len(own := _as_variant(value).columns) > 1}
+        labels = {name: coded(rows[name]) for name in set().union(*crosses)}
+        for cross in crosses:
+            codes = crossed([labels[name] for name in cross]).codes
+            rows = rows.append_column(
+                "_".join(cross), to_arrow(codes, np.bincount(codes)[codes] == 1)
+            )
+        return source_on(self._source.engine, rows) if crosses else self._source
+
     def _plan(self, values: Sequence[Tried]) -> Plan:
         features = {f"f{i}": self._feature(value) for i, value in enumerate(values)}
         return make_plan(Options(**self._options, features=features))
 
     def _feature(self, value: Tried) -> dict[str, Any]:
-        variant = value if isinstance(value, Variant) else Variant(value, "target")
-        options: dict[str, Any] = {"smooth": SMOOTH} if variant.supervised else {}
-        if variant.window:
-            options["window"] = variant.window
-        encode: Any = {variant.kind: options}
-        if variant.columns[0] in self._numeric:
-            encode = {"standardize": {"fill": True}}
-        return {"from": variant.columns, "encode": encode}
+        if isinstance(value, tuple) and value[0] in self._numeric:
+            return {"from": value, "encode": {"standardize": {"fill": True}}}
+        variant = _as_variant(value)
+        if self._source.engine.in_process and len(variant.columns) > 1:
+            return variant.feature() | {"from": "_".join(variant.columns), "missing": "skip"}
+        return variant.feature()
 
     def _readings(self, values: Sequence[Tried], learned: Learned) -> dict[Hashable, Reading]:
         """How to read the target, and the first output of each value's feature."""
         names = {output.feature: output.name for output in reversed(learned.plan.outputs)}
         readings: dict[Hashable, Reading] = {_Y: Reading("y")}
         for i, value in enumerate(values):
-            name, kind = names[f"f{i}"], value.kind if isinstance(value, Variant) else "target"
+            name, kind = names[f"f{i}"], _as_variant(value).kind
             gap = self.span if kind == "recency" else self._mean
-            readings[value] = Reading(name, gap, log=kind in ("count", "recency"))
+            least = 0 if "time" in self._options else 1  # else a row is among its label's own
+            readings[value] = Reading(name, gap, least if kind in ("count", "recency") else None)
         return readings
+
+
+def _as_variant(value: Tried) -> Variant:
+    return value if isinstance(value, Variant) else Variant(value, "target")
 
 
 def _trial_rows(source: Source, options: Options, timeline: Timeline | None) -> Source:
