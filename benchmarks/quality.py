@@ -148,7 +148,8 @@ def with_catboost(task, train, test, model):
     from catboost import CatBoostClassifier, CatBoostRegressor
 
     rows = task.inputs(slice(None))
-    labels = list(rows if task.codes else rows.select_dtypes(exclude=["number", "datetime"]))
+    rows = rows.astype(dict.fromkeys(rows.select_dtypes("datetime"), "int64"))
+    labels = list(rows if task.codes else rows.select_dtypes(exclude="number"))
     rows[labels] = rows[labels].astype(str).fillna("")
     boosting = (CatBoostClassifier if task.binary else CatBoostRegressor)(
         iterations=CATBOOST_TREES,
