@@ -341,7 +341,7 @@ def test_models_build_through_dbt_trino(tmp_path, request):
     written = {"target": "y", "key": "id", "features": {"awkward": "target", "size": "one_hot"}}
     spec = Spec.from_dict(written)
     fit = spec.fit("train", db=Project(tmp_path))
-    growing = {"materialized": "incremental", "period": "stamp", "every": "week"}
+    growing = {"materialized": "incremental", "period": "day", "every": "week"}
     write_models(fit, tmp_path, name="frozen", **growing, **INPUTS)
     write_models(spec, tmp_path, name="live", training=False, **INPUTS)
     results = project.dbt("build", "--exclude", "config.severity:warn")
