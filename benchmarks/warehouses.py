@@ -1,5 +1,6 @@
 """What sqlcat costs a warehouse: scans, and growth with rows, features and listed labels."""
 
+import itertools
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -40,7 +41,7 @@ def tenfold(case, run, small, large):
 
 def tenfold_past(engine, db, load, rows):
     """Past-only values and a window, with one label that holds half the rows."""
-    random = np.random.default_rng(5)
+    random, serial = np.random.default_rng(5), itertools.count()
     for size in (rows, 10 * rows):
         labels = random.integers(1, size // 100, size) * random.integers(0, 2, size)
         columns = {"t": random.permutation(size), "c": labels, "y": random.integers(0, 2, size)}
@@ -48,7 +49,7 @@ def tenfold_past(engine, db, load, rows):
 
     def run(encoder, size):
         spec = sqlcat.Spec(target="y", time="t", features={"c": encoder})
-        spec.fit_write(f"events_{size}", into="encoded", replace=True, db=db)
+        spec.fit_write(f"events_{size}", into=f"encoded_{next(serial)}", db=db)
 
     for case, encoder in {"past-only": "target", "a window": {"count": {"window": 1000}}}.items():
         case = f"{engine}, {case}, {10 * rows:,} rows"

@@ -98,9 +98,9 @@ def _likeness(
         return mapping.name
     if not large:
         return None
-    # PostgreSQL sorts all rows for each set, at twice the cost of a scan. A transaction makes its
-    # statements one snapshot.
-    if engine.dialect.name == "postgres":
+    # With no statistics on folds, PostgreSQL sorts all rows for each set, which takes twice as long
+    # as a scan for each. A transaction makes its statements one snapshot.
+    if engine.dialect.name == "postgres" and by_fold and mapping.held_out:
         return mapping.name
     if (
         not engine.in_process

@@ -76,7 +76,7 @@ def test_the_paths_for_large_inputs_give_the_references_values(case, monkeypatch
         reference.assert_equal(fit.transform(SCORE), expected(case, False))
 
 
-@on("spark", "trino", "clickhouse", "googlesql")
+@on("postgres", "spark", "trino", "clickhouse", "googlesql")
 def test_a_warehouse_sums_many_labels_in_one_statement(site, monkeypatch):  # noqa: F811
     monkeypatch.setattr("sqlcat.limits.SMALL_ROWS", 2)
     features = {
@@ -93,7 +93,8 @@ def test_a_warehouse_sums_many_labels_in_one_statement(site, monkeypatch):  # no
     statements, tree = [], SumsQuery.tree
     monkeypatch.setattr(SumsQuery, "tree", lambda *x: statements.append(tree(*x)) or statements[-1])
     there = spec.fit("train", **site.at)
-    assert len(statements) == 2  # one for the labels, and one for the numbers
+    # One for the labels and one for the numbers. PostgreSQL sums the two by fold apart.
+    assert len(statements) == (4 if site.name == "postgres" else 2)
     for name, learned in spec.fit(TRAIN).learned.tables.items():
         assert there.learned.tables[name].rows == learned.rows
 

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from sqlcat.encoders.formula import RowSum, Scheme, Term, Value
+from sqlcat.encoders.formula import Formula, RowSum, Scheme, Term, Value
 from sqlcat.engines.duck import DuckDB
 from sqlcat.fit.arrays import Array, as_type, one_chunk, to_arrow, to_numpy
 from sqlcat.fit.memory.rows import MemoryRows
@@ -106,7 +106,7 @@ class RunningSums:
         self._limbs = {x: limbs_of(x, plan, rows) for x in set(self._addends.values())}
         schemes = {value.scheme for value in values}
         self._timelines = {scheme: _timeline(reader, rows, scheme) for scheme in schemes}
-        self._totals = {
+        self._totals: dict[tuple[Scheme, Formula], Array] = {
             (scheme, statistic): self._sums(statistic, line.adding, line.seen)[0]
             for scheme, line in self._timelines.items()
             for statistic in _alone([value for value in values if value.scheme == scheme]).sums

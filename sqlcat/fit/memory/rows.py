@@ -142,8 +142,10 @@ class MemoryRows:
             positive = wanted.positive if isinstance(wanted, TargetInput) else None
             plain = wanted.column and positive is None and not reader.plan.known_at
             if not (plain and values is not None and _is_number(values.type)):
-                is_target = isinstance(wanted, TargetInput)
-                values = self.run(reader.target(wanted) if is_target else reader.number(wanted))
+                if isinstance(wanted, TargetInput):
+                    values = self.run(reader.target(wanted))
+                else:
+                    values = self.run(reader.number(wanted))
             return to_numpy(values.cast(pa.float64(), safe=False), null=np.nan)
 
         return self._once(wanted, read)
