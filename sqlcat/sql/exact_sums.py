@@ -86,10 +86,10 @@ class Limbs:
 
     def joined(self, sums: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
         """The sums of the numbers, from those of their limbs."""
-        total = np.zeros(len(sums[0]))
-        for limb in sums:
+        total: NDArray[np.float64] = sums[0] + 0.0  # a double, and never -0
+        for limb in sums[1:]:
             total = np.ldexp(total, self.bits) + limb
-        return np.ldexp(total, self.unit)
+        return np.ldexp(total, self.unit) if self.unit else total
 
 
 @dataclass(frozen=True)

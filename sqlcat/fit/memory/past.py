@@ -79,6 +79,12 @@ def _by_code(codes: Array, rows: Array) -> tuple[Array, Array]:
     return keys, keys & 0xFFFFFFFF
 
 
+def _placed(values: Array, places: Array) -> Array:
+    placed = np.empty_like(values)
+    placed[places] = values
+    return placed
+
+
 def _running(values: Array) -> Array:
     sums = np.zeros(len(values) + 1)
     np.cumsum(values, out=sums[1:])
@@ -107,7 +113,9 @@ class RunningSums:
         schemes = {value.scheme for value in values}
         self._timelines = {scheme: _timeline(reader, rows, scheme) for scheme in schemes}
         self._totals: dict[tuple[Scheme, Formula], Array] = {
-            (scheme, statistic): self._sums(statistic, line.adding, line.seen)[0]
+            (scheme, statistic): _placed(
+                self._sums(statistic, line.adding, line.seen)[0], line.asking
+            )
             for scheme, line in self._timelines.items()
             for statistic in _alone([value for value in values if value.scheme == scheme]).sums
         }
@@ -128,25 +136,31 @@ class RunningSums:
         line, formulas = self._timelines[value.scheme], _alone([replace(value, name="past")])
         added, adds = _by_code(codes, line.adding)
         asked, asks = (added, adds) if line.asking is line.adding else _by_code(codes, line.asking)
-        start, end = (np.searchsorted(added, asked - asks + x.take(asks)) for x in line.seen)
-        totals, rows = totals_of(formulas), line.adding.take(adds)
-        others = {term: name for term, name in totals.items() if not term.linear}
-        ranges = [(start, end)]
+        sizes = np.bincount(added >> 32, minlength=codes.max() + 1)
+        first = np.cumsum(sizes) - sizes  # where each category starts in `added`
+
+        def among_own(places: Array) -> Array:
+            return np.searchsorted(added, asked - asks + places.take(asks))
+
+        start = among_own(line.seen[0]) if value.scheme.window else first.take(asked >> 32)
+        ranges, totals = [(start, among_own(line.seen[1]))], totals_of(formulas)
+        others = [name for term, name in totals.items() if not term.linear]
         if others:  # a category's sums just after each of its rows
-            ranges.append((np.searchsorted(added, added - adds), np.arange(1, len(adds) + 1)))
-        sums = {statistic.name: self._sums(statistic, rows, *ranges) for statistic in formulas.sums}
-        columns = {name: own[0] for name, own in sums.items()}
+            ranges.append((first.take(added >> 32), np.arange(1, len(adds) + 1)))
+        in_order = line.adding.take(adds)
+        sums = {x.name: self._sums(x, in_order, *ranges) for x in formulas.sums}
+        rows = in_order if asks is adds else line.asking.take(asks)
+        columns = {name: _placed(own[0], rows) for name, own in sums.items()}
         for term, name in totals.items():
             if term.linear:
-                columns[name] = self._totals[value.scheme, term.operands[0][1]].take(asks)
+                columns[name] = self._totals[value.scheme, term.operands[0][1]]
         if others:
             parts = _evaluate(summands_sql(formulas), {name: own[1] for name, own in sums.items()})
-            continues, upto = (added[1:] >> 32) == (added[:-1] >> 32), line.seen[1].take(asks)
-            for name in others.values():
-                now, change = to_numpy(parts[name].cast(pa.float64())), np.empty(len(adds))
-                change[adds] = now - np.append(0, np.where(continues, now[:-1], 0))[: len(now)]
-                columns[name] = _running(change).take(upto)
+            opening, upto = first[sizes > 0], _placed(line.seen[1], line.asking)
+            for name in others:  # how far each row moves the total, through its own category
+                now = to_numpy(parts[name].cast(pa.float64()))
+                change = np.diff(now, prepend=0)
+                change[opening] = now[opening]
+                columns[name] = _running(_placed(change, adds)).take(upto)
         found = _evaluate(values_sql(formulas), columns)[value_column("past")]
-        places = np.empty(len(asks), np.int64)
-        places[line.asking.take(asks)] = np.arange(len(asks))
-        return one_chunk(found.cast(ARROW_TYPES[value.type])).take(to_arrow(places))
+        return one_chunk(found.cast(ARROW_TYPES[value.type]))
