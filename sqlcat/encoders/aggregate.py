@@ -58,7 +58,20 @@ def _as_statistics(value: Any) -> Any:
 
 
 class Aggregate(LooksBack):
-    """Statistics of other columns over the training rows with the label."""
+    """Statistics of other columns over the training rows with the label.
+
+    Parameters
+    ----------
+    of : the column, or the columns, to take statistics of.
+    stats : which statistics: by default the mean.
+    window, half_life : under `time`, the part of the past to look at.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Aggregate(of="sales", stats=["mean", "std"]).plain()
+    {'aggregate': {'of': 'sales', 'stats': ['mean', 'std']}}
+    """
 
     kind = "aggregate"
     named_by_label = True

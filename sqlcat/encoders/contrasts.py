@@ -31,7 +31,18 @@ class Contrast(Positional):
 
 
 class Sum(Contrast):
-    """Each category against the grand mean."""
+    """Each category against the grand mean.
+
+    Parameters
+    ----------
+    order : "sorted", "frequency", "appearance", or a list of labels.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Sum().plain()
+    'sum'
+    """
 
     kind = "sum"
 
@@ -41,7 +52,18 @@ class Sum(Contrast):
 
 
 class Helmert(Contrast):
-    """Each category against the mean of those before it."""
+    """Each category against the mean of those before it.
+
+    Parameters
+    ----------
+    order : "sorted", "frequency", "appearance", or a list of labels.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Helmert().plain()
+    'helmert'
+    """
 
     kind = "helmert"
 
@@ -51,7 +73,18 @@ class Helmert(Contrast):
 
 
 class BackwardDifference(Contrast):
-    """Each category against the one before it."""
+    """Each category against the one before it.
+
+    Parameters
+    ----------
+    order : "sorted", "frequency", "appearance", or a list of labels.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> BackwardDifference().plain()
+    'backward_difference'
+    """
 
     kind = "backward_difference"
 
@@ -61,7 +94,19 @@ class BackwardDifference(Contrast):
 
 
 class Polynomial(Contrast):
-    """The linear, quadratic and higher trends over equally spaced categories."""
+    """The linear, quadratic and higher trends over equally spaced categories.
+
+    Parameters
+    ----------
+    order : "sorted", "frequency", "appearance", or a list of labels.
+    degree : how many trends to keep.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Polynomial(degree=2).plain()
+    {'polynomial': {'degree': 2}}
+    """
 
     kind = "polynomial"
 

@@ -9,7 +9,19 @@ from sqlcat.encoders.spans import LooksBack
 
 
 class Count(LooksBack):
-    """The number of training rows with the label."""
+    """The number of training rows with the label.
+
+    Parameters
+    ----------
+    exclude_self : whether a training row leaves itself out.
+    window, half_life : under `time`, the part of the past to look at.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Count(window="1 day").plain()
+    {'count': {'window': '1 day'}}
+    """
 
     kind = "count"
 
@@ -30,7 +42,18 @@ class Count(LooksBack):
 
 
 class Frequency(LooksBack):
-    """The share of training rows with the label."""
+    """The share of training rows with the label.
+
+    Parameters
+    ----------
+    window, half_life : under `time`, the part of the past to look at.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Frequency().plain()
+    'frequency'
+    """
 
     kind = "frequency"
 
@@ -43,7 +66,17 @@ class Frequency(LooksBack):
 
 
 class Recency(Encoder):
-    """The time since the latest row with the label: in days, or in a numeric time's own unit."""
+    """The time since the latest row with the label: in days, or in a numeric time's own unit.
+
+    Parameters
+    ----------
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Recency().plain()
+    'recency'
+    """
 
     kind = "recency"
 

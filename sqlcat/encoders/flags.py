@@ -51,7 +51,20 @@ class Flags(Encoder):
 
 
 class OneHot(Flags):
-    """A 0/1 column for each category."""
+    """A 0/1 column for each category.
+
+    Parameters
+    ----------
+    top : how many of the most frequent get a flag.
+    categories : the labels to flag, in the place of learned ones.
+    drop : the flag to leave out: "first", "if_binary" or "most_frequent".
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> OneHot(drop="first").plain()
+    {'one_hot': {'drop': 'first'}}
+    """
 
     kind = "one_hot"
 
@@ -81,7 +94,20 @@ def _spelling(category: Level) -> tuple[str | None, ...]:
 
 
 class MultiHot(Flags):
-    """A 0/1 column for each item of a delimited list."""
+    """A 0/1 column for each item of a delimited list.
+
+    Parameters
+    ----------
+    top : how many of the most frequent get a flag.
+    categories : the labels to flag, in the place of learned ones.
+    delimiter : the character between the items.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> MultiHot(delimiter="|").plain()
+    {'multi_hot': {'delimiter': '|'}}
+    """
 
     kind = "multi_hot"
     stateless = True

@@ -12,7 +12,18 @@ _SCALE = Value(
 
 
 class Fill(Encoder):
-    """The number, with the training mean or a constant in the place of NULL."""
+    """The number, with the training mean or a constant in the place of NULL.
+
+    Parameters
+    ----------
+    value : what fills NULL, in the place of the mean.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Fill(value=0).plain()
+    {'fill': {'value': 0.0}}
+    """
 
     kind = "fill"
     numeric = True
@@ -28,7 +39,18 @@ class Fill(Encoder):
 
 
 class Standardize(Encoder):
-    """The number less its training mean, over its population standard deviation."""
+    """The number less its training mean, over its population standard deviation.
+
+    Parameters
+    ----------
+    fill : whether NULL becomes 0.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Standardize(fill=True).plain()
+    {'standardize': {'fill': True}}
+    """
 
     kind = "standardize"
     numeric = True

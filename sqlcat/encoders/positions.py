@@ -67,7 +67,19 @@ class Positional(Encoder):
 
 
 class Ordinal(Positional):
-    """An integer code for each category."""
+    """An integer code for each category.
+
+    Parameters
+    ----------
+    order : "sorted", "frequency", "appearance", or a list of labels.
+    start : the first code.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Ordinal(start=1).plain()
+    {'ordinal': {'start': 1}}
+    """
 
     kind = "ordinal"
 
@@ -134,13 +146,35 @@ class Digits(Positional):
 
 
 class Binary(Digits):
-    """The bits of the position counted from 1."""
+    """The bits of the position counted from 1.
+
+    Parameters
+    ----------
+    order : "sorted", "frequency", "appearance", or a list of labels.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Binary(order="frequency").plain()
+    {'binary': {'order': 'frequency'}}
+    """
 
     kind = "binary"
 
 
 class Gray(Digits):
-    """The reflected binary code of the position counted from 1."""
+    """The reflected binary code of the position counted from 1.
+
+    Parameters
+    ----------
+    order : "sorted", "frequency", "appearance", or a list of labels.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Gray().plain()
+    'gray'
+    """
 
     kind = "gray"
 
@@ -150,7 +184,19 @@ class Gray(Digits):
 
 
 class BaseN(Digits):
-    """The digits of the position counted from 1, in any base."""
+    """The digits of the position counted from 1, in any base.
+
+    Parameters
+    ----------
+    order : "sorted", "frequency", "appearance", or a list of labels.
+    base : the base of the digits.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> BaseN(base=4).plain()
+    {'base_n': {'base': 4}}
+    """
 
     kind = "base_n"
     output_type = "integer"
@@ -166,7 +212,18 @@ class BaseN(Digits):
 
 
 class Thermometer(Positional):
-    """A flag for each position, set up to and including the category's own."""
+    """A flag for each position, set up to and including the category's own.
+
+    Parameters
+    ----------
+    order : "sorted", "frequency", "appearance", or a list of labels.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Thermometer(order=["low", "high"]).plain()
+    {'thermometer': {'order': ['low', 'high']}}
+    """
 
     kind = "thermometer"
 

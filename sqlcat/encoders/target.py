@@ -95,7 +95,21 @@ def blend(y: Moments, weight: Term) -> Term:
 
 
 class Target(Supervised):
-    """The category's mean target, shrunk towards the prior or towards its parent's value."""
+    """The category's mean target, shrunk towards the prior or towards its parent's value.
+
+    Parameters
+    ----------
+    smooth : how far to shrink a category of few rows: a pseudo-count, or a rule's name.
+    parent : the coarser columns to shrink towards, the nearest first.
+    column, positive : another target than the spec's, and its label that counts as 1.
+    window, half_life : under `time`, the part of the past to look at.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Target(smooth=10).plain()
+    {'target': {'smooth': 10}}
+    """
 
     kind = "target"
 
@@ -132,7 +146,19 @@ class Target(Supervised):
 
 
 class TargetRank(Supervised):
-    """The category's position when sorted by its smoothed mean target."""
+    """The category's position when sorted by its smoothed mean target.
+
+    Parameters
+    ----------
+    smooth : how far to shrink a category of few rows: a pseudo-count, or a rule's name.
+    column, positive : another target than the spec's, and its label that counts as 1.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> TargetRank().plain()
+    'target_rank'
+    """
 
     kind = "target_rank"
     output_type = "integer"
@@ -167,7 +193,20 @@ class TargetRank(Supervised):
 
 
 class ProbabilityRatio(Supervised):
-    """The odds of the category's smoothed probability."""
+    """The odds of the category's smoothed probability.
+
+    Parameters
+    ----------
+    smooth : how far to shrink a category of few rows: a pseudo-count, or a rule's name.
+    column, positive : another target than the spec's, and its label that counts as 1.
+    window, half_life : under `time`, the part of the past to look at.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> ProbabilityRatio().plain()
+    'probability_ratio'
+    """
 
     kind = "probability_ratio"
     target_range = "unit"
@@ -182,7 +221,20 @@ class ProbabilityRatio(Supervised):
 
 
 class Woe(Supervised):
-    """The weight of evidence, with each category's information value in the mapping."""
+    """The weight of evidence, with each category's information value in the mapping.
+
+    Parameters
+    ----------
+    regularization : what is added to each count.
+    column, positive : another target than the spec's, and its label that counts as 1.
+    window, half_life : under `time`, the part of the past to look at.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Woe().plain()
+    'woe'
+    """
 
     kind = "woe"
     target_range = "unit"
@@ -213,7 +265,19 @@ class Woe(Supervised):
 
 
 class Median(Supervised):
-    """The category's median target, shrunk towards the overall median."""
+    """The category's median target, shrunk towards the overall median.
+
+    Parameters
+    ----------
+    smooth : the pseudo-count by which a category of few rows is shrunk.
+    column, positive : another target than the spec's, and its label that counts as 1.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Median().plain()
+    'median'
+    """
 
     kind = "median"
     target_range = "number"
@@ -234,7 +298,20 @@ class Median(Supervised):
 
 
 class Quantile(Median):
-    """A quantile of the category's target, shrunk towards the overall quantile."""
+    """A quantile of the category's target, shrunk towards the overall quantile.
+
+    Parameters
+    ----------
+    smooth : the pseudo-count by which a category of few rows is shrunk.
+    q : the quantile, from 0 to 1.
+    column, positive : another target than the spec's, and its label that counts as 1.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Quantile(q=0.9).plain()
+    {'quantile': {'q': 0.9}}
+    """
 
     kind = "quantile"
 

@@ -9,7 +9,19 @@ from sqlcat.encoders.formula import Formula, Own, Value, flag, inline, step
 
 
 class Hash(Encoder):
-    """A bucket from the label's MD5, the same on every engine and with no fit."""
+    """A bucket from the label's MD5, the same on every engine and with no fit.
+
+    Parameters
+    ----------
+    buckets : how many there are.
+    flags : whether each bucket gets a 0/1 column.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Hash(buckets=64).plain()
+    {'hash': {'buckets': 64}}
+    """
 
     kind = "hash"
     stateless = True
@@ -29,7 +41,17 @@ class Hash(Encoder):
 
 
 class Category(Encoder):
-    """The cleaned, reduced label as text."""
+    """The cleaned, reduced label as text.
+
+    Parameters
+    ----------
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> Category().plain()
+    'category'
+    """
 
     kind = "category"
 

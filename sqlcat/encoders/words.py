@@ -16,7 +16,21 @@ _PRIME = 2**31 - 1
 
 
 class WordTarget(Supervised):
-    """The mean, the least and the greatest of the smoothed mean targets of a label's words."""
+    """The mean, the least and the greatest of the smoothed mean targets of a label's words.
+
+    Parameters
+    ----------
+    smooth : the pseudo-count by which a category of few rows is shrunk.
+    delimiter : the character between the items.
+    column, positive : another target than the spec's, and its label that counts as 1.
+    window, half_life : under `time`, the part of the past to look at.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> WordTarget(smooth=5).plain()
+    {'word_target': {'smooth': 5}}
+    """
 
     kind = "word_target"
     stateless = True
@@ -74,7 +88,18 @@ class _OfWord(Supervised):
 
 
 class MinHash(Encoder):
-    """Min-hashes of the label's trigrams. Labels that are spelled alike share many of them."""
+    """Min-hashes of the label's trigrams. Labels that are spelled alike share many of them.
+
+    Parameters
+    ----------
+    size : how many columns there are.
+    name : the start of its columns' names.
+
+    Examples
+    --------
+    >>> MinHash(size=8).plain()
+    {'minhash': {'size': 8}}
+    """
 
     kind = "minhash"
     stateless = True

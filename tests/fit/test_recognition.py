@@ -207,6 +207,18 @@ def test_what_cannot_be_recovered_is_refused(spec, rows, cause, training):
         spec.fit(TRAIN).transform(rows, training=training)
 
 
+@pytest.mark.parametrize("key", [None, "id"])
+def test_a_change_to_one_column_does_not_hide_the_training_rows(key):
+    rows = TRAIN.assign(name=TRAIN.c + TRAIN.id.astype(str))
+    spec = sqlcat.Spec(target="y", key=key, features={"name": TARGET, "c": TARGET})
+    fit, changed = spec.fit(rows), rows.assign(name=rows.name.str.upper())
+    if key:
+        assert_training(fit, changed, rows)
+    else:
+        with pytest.raises(SqlcatError, match="changed since the fit"):
+            fit.transform(changed)
+
+
 def test_with_no_key_a_fit_never_learns_from_test_rows():
     with pytest.raises(SqlcatError, match="With no `key`"):
         KEYLESS.fit(TRAIN).transform(pd.concat([TRAIN, LATER]), training=True)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from sqlcat.fit.recognition import refusals
 from sqlcat.fit.recognition.fingerprint import Fingerprint, Found, look_for, sample_of
-from sqlcat.fit.recognition.overlap import NONE, Overlap, Tally
+from sqlcat.fit.recognition.overlap import NONE, Overlap, Tally, telling_mappings
 from sqlcat.fit.recognition.relearn import agree, learn_again
 from sqlcat.fit.training_data import Measured, measure
 from sqlcat.io.sources import Source
@@ -191,11 +191,18 @@ class _Decision:
         found, marks = self._found, len(self._fingerprint.marks) if self._fingerprint else 0
         if found.overlap > min(_LARGE_SHARE * found.rows, _LARGE_SHARE_OF_FIT * marks):
             return Overlap("partial", found.overlap / marks * self._learned.rows)
-        return self._tally.overlap(self._has_new_rows, same_keys=found.same_rows > found.rows / 2)
+        same_keys = found.same_rows > found.rows / 2
+        overlap = self._tally.overlap(self._has_new_rows, same_keys)
+        for mapping in telling_mappings(self._learned)[1:] if overlap is NONE else ():
+            tally = Tally(self._reader, self._source, self._measured, mapping)
+            if (other := tally.overlap(self._has_new_rows, same_keys)).rows and other.certain:
+                self._tally = tally
+                return other
+        return overlap
 
     @cached_property
     def _tally(self) -> Tally:
-        return Tally(self._reader, self._source, self._measured)
+        return Tally(self._reader, self._source, self._measured, telling_mappings(self._learned)[0])
 
     @cached_property
     def _samples(self) -> tuple[Found, Found]:

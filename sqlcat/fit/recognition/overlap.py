@@ -20,7 +20,7 @@ from sqlcat.fit.sums import sum_by_label
 from sqlcat.fit.tables import tables_from_sums
 from sqlcat.fit.training_data import Measured
 from sqlcat.io.sources import Source
-from sqlcat.plan import MappingPlan, MappingTable
+from sqlcat.plan import Learned, MappingPlan, MappingTable
 from sqlcat.plan.names import in_fold
 from sqlcat.sql.reader import Reader
 
@@ -42,14 +42,20 @@ class Overlap:
 NONE = Overlap("none")
 
 
-class Tally:
-    """The counts and targets of some rows, beside the rows of the fit's most telling mapping."""
+def telling_mappings(learned: Learned) -> list[MappingPlan]:
+    """The mapping that tells most, and two more with rare labels in case its column changed."""
+    tables, mappings = learned.tables, learned.plan.training_mappings
+    first, *others = sorted(mappings, key=lambda m: _evidence(m, tables[m.name]), reverse=True)
+    return [first, *(m for m in others[:2] if tables[m.name].size > max(learned.rows / _RARE, 50))]
 
-    def __init__(self, reader: Reader, source: Source, measured: Measured) -> None:
-        learned, plan = reader.learned, reader.plan
-        self.mapping = max(
-            plan.training_mappings, key=lambda m: _evidence(m, learned.tables[m.name])
-        )
+
+class Tally:
+    """The counts and targets of some rows, beside the rows of one of the fit's mappings."""
+
+    def __init__(
+        self, reader: Reader, source: Source, measured: Measured, mapping: MappingPlan
+    ) -> None:
+        learned, plan, self.mapping = reader.learned, reader.plan, mapping
         self._table = learned.tables[self.mapping.name]
         self._folds = learned.folds if plan.fold else ()
         self._value = _target_value(self.mapping)

@@ -8,6 +8,12 @@ _FULL_MAPPING = "For the full mapping all the same, pass training=False (--no-tr
 
 def mixed_rows(name: str, learned: Learned, common: float, rows: int) -> SqlcatError:
     common = min(common, rows, learned.rows)
+    if common == rows:
+        return SqlcatError(
+            f"{name} seems to hold the training rows, but some of their labels or targets have "
+            "changed since the fit. Fit again, or say which values its rows get, with "
+            "training=True or training=False (--training, --no-training)."
+        )
     return SqlcatError(
         f"{name} mixes training rows with others: about {common:,.0f} of its {rows:,} rows "
         f"({common / rows:.0%}) are among the {learned.rows:,} that the fit learned from. Encode "
