@@ -37,6 +37,7 @@ from sqlcat.sql import Node, Reader, Relation, sql
 # The pseudo-count is the same in every fold. With `auto` it varies, and so does the order of
 # the values, which costs trees more than the better shrinkage gains.
 SMOOTH = 5
+WORD_SMOOTH = 2  # the mean over a row's words shrinks them too
 BINS = 10
 
 # An engine that plans a chain of CTEs for each feature gets few at a time.
@@ -66,8 +67,8 @@ class Variant:
         options: dict[str, Any] = {name: value for name, value in given.items() if value}
         if self.kind == "bins":
             return {"from": self.columns, "bins": BINS, "encode": "target"}
-        if self.kind == "target":
-            options["smooth"] = SMOOTH
+        if self.supervised:
+            options["smooth"] = WORD_SMOOTH if self.kind == "word_target" else SMOOTH
         return {"from": self.columns, "encode": {self.kind: options}}
 
 

@@ -80,10 +80,9 @@ class Variants:
             numbers = [self.candidates[variant.of].column for variant in variants]
             reason = f"The mean of {listing(numbers)} by {column} adds up to {gain}."
             return Choice(f"by_{stem}", reads, [{"aggregate": {"of": numbers}}], reason)
-        if delimiter := variants[0].delimiter:
-            encode = [{"word_target": {"delimiter": delimiter}}]
-            return Choice(f"{stem}_item", reads, encode, f"The items of {column} add {gain}.")
-        return Choice(f"{stem}_text", reads, ["word_target"], f"The words of {column} add {gain}.")
+        parts, suffix = ("items", "item") if variants[0].delimiter else ("words", "text")
+        encode = [variants[0].feature()["encode"]]
+        return Choice(f"{stem}_{suffix}", reads, encode, f"The {parts} of {column} add {gain}.")
 
     def _looking_back(self, variants: list[Variant]) -> list[Any]:
         encode: list[Any] = []
