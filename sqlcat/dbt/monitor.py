@@ -185,8 +185,8 @@ def _watched(models: ModelSet, feature: FeaturePlan) -> _Watched:
 def _period(models: ModelSet, reader: Reader) -> Node:
     settings, time = models.settings, models.plan.time
     name = settings.period
-    if name is None and models.as_of and reader.time_kind() == "date":
-        name = time and time.column
+    if name is None and time and models.as_of and reader.time_kind() == "date":
+        name = time.column
     if name is None:
         if settings.every:
             raise SqlcatError("--every goes with --period.")

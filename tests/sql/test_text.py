@@ -16,7 +16,7 @@ from sqlcat.sql.trees import column, literal, sql
 from tests.engines.conftest import _sites, on, site  # noqa: F401
 
 EXAMPLE = Path(__file__).parents[2] / "example_project"
-MAPPING_ROW = re.compile(r" +(\(('|NULL|CAST\(NULL)|STRUCT\(|\[|SELECT ('|CAST\(NULL))")
+MAPPING_ROW = re.compile(r" +(\(('|NULL|CAST\((NULL|'))|STRUCT\(|\[|SELECT ('|CAST\((NULL|')))")
 
 
 @pytest.fixture(scope="module")
