@@ -121,6 +121,11 @@ class Engine(ABC):
         return None
 
     @property
+    def keeps_order(self) -> bool:
+        """Whether a query with no join is sure to give a file's or a frame's rows in order."""
+        return False
+
+    @property
     def most_query_bytes(self) -> int | None:
         return self.dialect.most_query_bytes
 

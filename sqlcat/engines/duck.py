@@ -44,7 +44,8 @@ def _in_memory(limit: str | None, threads: int | None = None) -> duckdb.DuckDBPy
         "temp_directory": str(Path(tempfile.gettempdir(), scratch_name())),
         "autoinstall_known_extensions": False,
         # Lookups are already in the best order, and the search for a better one is not linear.
-        "disabled_optimizers": "join_order,build_side_probe_side",
+        # A long IN list would become a join, after which rows are no longer in their order.
+        "disabled_optimizers": "join_order,build_side_probe_side,in_clause",
     }
     if limit:
         config["memory_limit"] = limit
@@ -149,6 +150,10 @@ class DuckDB(Engine):
     def _value(self, expression: str) -> Any:
         with self._explaining():
             return self.connection.execute(f"SELECT {expression}").fetchall()[0][0]
+
+    @property
+    def keeps_order(self) -> bool:
+        return self._database_key is not None
 
     @cached_property
     def memory_limit(self) -> float:

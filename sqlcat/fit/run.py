@@ -77,14 +77,22 @@ class Run:
             request = replace(request, learn_from=self.history.relation, as_of=True)
         return Query(self.learned, replace(request, runs_here=engine.in_process, ordered=ordered))
 
-    def _stored(self, query: Query) -> Node:
+    def _stored(self, query: Query, ordered: bool = True) -> Node:
         """The query's tree, once the engine holds the tables that it had better not carry."""
         stored = {x.name: self.source.engine.lookup_table(x.rows) for x in query.tables()}
-        return query.tree({name: item for name, item in stored.items() if item})
+        tree = query.tree({name: item for name, item in stored.items() if item})
+        position = self.source.relation.row_position()
+        if ordered and position and not self.source.engine.keeps_order:
+            tree.set("order", select([position], order=[position]).args["order"])
+        return tree
 
     def tree(self, kept: Kept = "typed", ordered: bool = True) -> Node:
         """The query that gives the rows on the source's own engine."""
-        return self._in_parts(kept) if self._is_wide else self._stored(self._query(kept, ordered))
+        return (
+            self._in_parts(kept)
+            if self._is_wide
+            else self._stored(self._query(kept, ordered), ordered)
+        )
 
     @property
     def _is_wide(self) -> bool:

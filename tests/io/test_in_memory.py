@@ -83,7 +83,18 @@ def test_formulas_over_distinct_values_equal_those_over_rows(
 def test_the_memory_limit_decides(tmp_path):
     pq.write_table(pa.table({"n": pa.arange(0, 1_000_000)}), path := tmp_path / "rows.parquet")
     plan = sqlcat.Spec(features={"n": "count"}).plan()
-    for limit, fits in (("1GB", True), ("50MB", False)):
-        connection = duckdb.connect(config={"memory_limit": limit})
-        with connection, open_source(path, connection) as source:
-            assert rows.MemoryRows.holds(source, plan) == fits
+    with open_source(path) as source:
+        assert rows.MemoryRows.holds(source, plan)
+        source.engine.memory_limit = 50e6
+        assert not rows.MemoryRows.holds(source, plan)
+
+
+@pytest.mark.parametrize("own_connection", [False, True])
+def test_a_long_list_of_labels_leaves_rows_in_order(tmp_path, duck, own_connection):
+    """DuckDB would run the list as a join, and row groups would finish in any order."""
+    many = pa.table({"id": pa.arange(0, 20_000)})
+    pq.write_table(many, path := tmp_path / "rows.parquet", row_group_size=100)
+    feature = {"from": "id", "missing_values": list(range(9)), "encode": "hash"}
+    spec = sqlcat.Spec(key="id", features={"n": feature})
+    spec.fit_write(path, tmp_path / "out.parquet", db=duck if own_connection else None)
+    assert pq.read_table(tmp_path / "out.parquet")["id"] == many["id"]

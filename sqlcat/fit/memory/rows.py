@@ -28,6 +28,7 @@ _Loader: TypeAlias = tuple[int, Callable[[], pa.ChunkedArray]]  # a column's byt
 
 _SHARE_OF_MEMORY = 0.25
 _BYTES_AN_INPUT = 24  # for each row: its codes or numbers, and the arrays made on the way
+_BYTES_IN_TIME = 96  # the same, with the orders and running sums of the past
 _UNPACKED = 4  # bytes in memory for each on disk
 
 # What has been read from each open source, which learning and then encoding both need.
@@ -44,13 +45,15 @@ class MemoryRows:
     @staticmethod
     def holds(source: Source, plan: Plan) -> bool:
         """Whether the source has rows, and is a frame or files whose encoding fits in memory."""
-        rows = source.relation.rows
-        if not (rows and source.files):
-            return bool(rows) and source.frame is not None
+        if not ((rows := source.relation.rows) and source.engine.keeps_order):
+            return False
+        if not source.files:
+            return source.frame is not None
         assert isinstance(source.engine, DuckDB)
         generated = sum(1 if output.type == "flag" else 8 for output in plan.outputs)
         on_disk = sum(path.stat().st_size for path in source.files)
-        needed = rows * (_BYTES_AN_INPUT * len(plan.inputs) + generated) + _UNPACKED * on_disk
+        inputs = len(plan.inputs) * (_BYTES_IN_TIME if plan.time else _BYTES_AN_INPUT)
+        needed = rows * (inputs + generated) + _UNPACKED * on_disk
         return needed <= _SHARE_OF_MEMORY * source.engine.memory_limit
 
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
