@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 
@@ -9,6 +10,7 @@ import sqlcat
 from sqlcat import Spec, SqlcatError
 from sqlcat.cli import main
 from sqlcat.sklearn import SqlcatEncoder
+from tests.servers import postgres
 
 TIME = {"column": "at", "known_at": "known"}
 RECENT = {"shop": {"target": {"smooth": 1, "window": "1 day"}}}
@@ -51,6 +53,14 @@ def test_suggest_proposes_a_window_and_nothing_that_will_not_recur(events, text)
     assert {"at", "known", "campaign"} <= set(spec.advice.left_out)
     assert not any("campaign" in f.from_ or "year" in f.from_ for f in spec.features.values())
     assert len(Spec.from_yaml(str(spec)).fit(rows).inputs) == spec.advice.width
+
+
+def test_postgres_gives_the_same_suggestion(events, postgres_server):
+    rows = as_text(events.sort_values("at").head(500), "Z").drop(columns="year")
+    postgres.load(postgres_server, "events", pa.table(rows.reset_index(drop=True)))
+    spec = sqlcat.suggest("events", "y", time=TIME, sample=400, db=postgres_server.url)
+    assert windows(spec)
+    assert spec == sqlcat.suggest(rows, "y", time=TIME, sample=400)
 
 
 def test_no_window_where_nothing_changes(events):

@@ -120,7 +120,7 @@ def with_periods(source: Source, found: Profile, timeline: Timeline) -> Profile:
     """The profile, with the columns marked whose labels will not recur."""
     progress.report("Looking for labels that will not recur", source.engine.progress)
     whole = [c for c in found.columns if c.kind == "numeric" and c.numbers and c.numbers.whole]
-    labelled = [c for c in found.columns if c.categorical and (c.kind != "binary" or c.period)]
+    labelled = [c for c in found.columns if c.categorical and c.kind != "binary"]
     periods = timeline.periods(source, [c for c in (*labelled, *whole) if c.top])
     columns = tuple(replace(column, period=column.name in periods) for column in found.columns)
     return replace(found, columns=columns, time=timeline.option.column)

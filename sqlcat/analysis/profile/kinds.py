@@ -57,12 +57,14 @@ def kind_of(name: str, measures: Measures, rows: int, tally: Tally | None) -> Ki
         return "constant"
     if measures.type in ("date", "timestamp"):
         return "time"
+    if is_year(name, numbers):
+        return "numeric"
     if distinct <= 2 and tally:
         return "binary"
     nearly_unique = distinct >= FEW and distinct > 0.95 * present
     if measures.type not in ("integer", "float"):
         return "identifier" if nearly_unique else "nominal"
-    if not (numbers and numbers.whole) or is_year(name, numbers):
+    if not (numbers and numbers.whole):
         return "numeric"
     if _named_as_code(name):
         return "identifier" if nearly_unique or distinct == rows else "integer_category"

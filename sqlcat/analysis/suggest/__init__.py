@@ -125,11 +125,8 @@ def suggest(
             "keep": [name for name in queries.types_of(opened) if name in kept],
         }
         spec, reasons_by_feature, width = _assembled(opened, options, choices)
-        read_later = {name for choice in choices for name in as_list(choice.reads.get("from", ()))}
-        left_out |= {name: why for name, why in near_copies.items() if name not in read_later}
-        left_out = {
-            n: why for n, why in left_out.items() if n not in read_later or n in found.columns
-        }
+        used = {name for choice in choices for name in as_list(choice.reads.get("from", ()))}
+        left_out = {name: why for name, why in (left_out | near_copies).items() if name not in used}
         notes = tuple(mentions(opened, profile, found, left_out))
     reasons_by_option = {"key": found.reason}
     if reading and reading.positive is not None and isinstance(target, str):
