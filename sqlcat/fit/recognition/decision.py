@@ -193,7 +193,7 @@ class _Decision:
             return Overlap("partial", found.overlap / marks * self._learned.rows)
         same_keys = found.same_rows > found.rows / 2
         overlap = self._tally.overlap(self._has_new_rows, same_keys)
-        for mapping in telling_mappings(self._learned)[1:] if overlap is NONE else ():
+        for mapping in telling_mappings(self._learned)[1:] if overlap.kind == "none" else ():
             tally = Tally(self._reader, self._source, self._measured, mapping)
             if (other := tally.overlap(self._has_new_rows, same_keys)).rows and other.certain:
                 self._tally = tally
