@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sqlcat.cli.arguments import Command, load_spec_or_fit
+from sqlcat.cli.arguments import Command, load_spec_fit_or_predictor
 from sqlcat.cli.terminal import note, working
 from sqlcat.errors import printable
 
@@ -35,7 +35,7 @@ def _in_project(command: Command) -> Command:
 
 
 @click.command()
-@click.argument("spec", metavar="SPEC|FIT")
+@click.argument("spec", metavar="SPEC|FIT|PREDICTOR")
 @click.option("--ref", metavar="MODEL", help="The model, seed or snapshot to encode.")
 @click.option("--source", metavar="SOURCE.TABLE", help="A source to encode, in place of --ref.")
 @click.option("--name", metavar="NAME", required=True, help="The name of the scoring model.")
@@ -122,12 +122,15 @@ def dbt(
     target: str | None,
     **options: Any,
 ) -> None:
-    """Write dbt models, with their tests and docs: live from a spec, frozen from a fit."""
+    """Write dbt models, with their tests and docs: live from a spec, frozen from a fit.
+
+    A predictor gives the models of its fit, and NAME__predictions.
+    """
     from sqlcat.dbt import Project, write_models
 
     if (ref is None) == (source is None):
         raise click.UsageError("Name the rows to encode with either --ref or --source.")
-    loaded = load_spec_or_fit(spec)
+    loaded = load_spec_fit_or_predictor(spec)
     project = Project(project_dir, target=target, profiles_dir=profiles_dir)
     with working():
         changes = write_models(loaded, project, ref=ref or f"source:{source}", **options)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
@@ -22,6 +22,9 @@ from sqlcat.io.sources import open_source
 from sqlcat.model import Name
 from sqlcat.sql import Style
 
+if TYPE_CHECKING:
+    from sqlcat.predict import Predictor
+
 FILE = "sqlcat.yml"
 
 
@@ -30,6 +33,7 @@ class Encoding(Settings):
 
     spec: Name | None = None
     fit: Name | None = None
+    predictor: Name | None = None
     ref: Name | None = None
     source: Name | None = None
     learn_from: Name | None = None
@@ -92,6 +96,12 @@ def syncing(
     for name in names:
         if name not in encodings:
             raise SqlcatError(f"{FILE} has no encoding {quoted(name)}. {nearest(name, encodings)}")
+    for name in names or encodings:
+        if refit and (predictor := encodings[name].predictor):
+            raise SqlcatError(
+                f"{name}: cannot refit {predictor}, as its model was trained on the fit that it "
+                "holds. Train and save a new predictor, or name only other encodings to refit."
+            )
     fitted: set[Path | None] = set()
     for name in dict.fromkeys(names or encodings):
         own = encodings[name]
@@ -126,8 +136,10 @@ def _encoding(entry: Any) -> Encoding:
     if not isinstance(entry, dict):
         raise SpecError("should be a mapping of options, such as `spec` and `ref`.")
     encoding = Encoding(**{str(key): value for key, value in entry.items() if value is not None})
-    if not (encoding.spec or encoding.fit):
-        raise SpecError("give `spec`, `fit` or both.")
+    if encoding.predictor and (encoding.spec or encoding.fit):
+        raise SpecError("a predictor holds its own fit, so leave out `spec` and `fit`.")
+    if not (encoding.spec or encoding.fit or encoding.predictor):
+        raise SpecError("give `spec`, `fit` or both. Or give a `predictor`.")
     if bool(encoding.ref) == bool(encoding.source):
         raise SpecError("name the rows to encode with either `ref` or `source`.")
     return encoding
@@ -136,6 +148,11 @@ def _encoding(entry: Any) -> Encoding:
 def _sync(
     project: Project, name: str, own: Encoding, refit: bool, check: bool, force: bool
 ) -> Synced:
+    if own.predictor:
+        from sqlcat.predict import Predictor  # which loads pandas
+
+        predictor = Predictor.load(project.directory / own.predictor)
+        return Synced(name, _write(predictor, project, name, own, check, force))
     path = (project.directory / own.fit).resolve() if own.fit else None
     old = Fit.load(path) if path and (path.exists() or not own.spec) else None
     spec = old.spec if old and not own.spec else Spec.load(project.directory / str(own.spec))
@@ -153,16 +170,36 @@ def _sync(
         types = old.learned.column_types if old else None
         with open_source(learn_from, project, learned=types, wanted=spec.columns_read()) as source:
             new = fit_on(spec.plan(), source, old.learned if old else None)
+    changes = _write(new or old or spec, project, name, own, check, force)
+    if not (path and new):
+        return Synced(name, changes)
+    # Last, so that a refusal to write the models leaves the fit as it was.
+    with suppress(OSError):  # saving says what is wrong with the path
+        path.parent.mkdir(parents=True, exist_ok=True)
+    new.save(path)
+    return Synced(name, changes, fitted=path, difference=old.diff(new) if old else None)
+
+
+def _write(
+    encoding: "Spec | Fit | Predictor",
+    project: Project,
+    name: str,
+    own: Encoding,
+    check: bool,
+    force: bool,
+) -> Changes:
+    features = encoding if isinstance(encoding, Spec | Fit) else encoding.fit
+    spec = features.spec if isinstance(features, Fit) else features
     # The file states every option, so one that is left out is asked to have its default.
     options = {option: getattr(own, option) for option in Settings.model_fields}
     options["unique_key"] = own.unique_key or (spec.key if own.grows else ())
-    changes = write_models(
-        new or old or spec,
+    return write_models(
+        encoding,
         project,
         name=name,
         ref=own.scored,
-        learn_from=learn_from,
-        frozen=bool(path),
+        learn_from=own.learn_from or own.scored,
+        frozen=bool(own.fit or own.predictor),
         dialect=own.dialect,
         folder=own.folder,
         style=own.style,
@@ -171,13 +208,6 @@ def _sync(
         check=check,
         **options,
     )
-    if not (path and new):
-        return Synced(name, changes)
-    # Last, so that a refusal to write the models leaves the fit as it was.
-    with suppress(OSError):  # saving says what is wrong with the path
-        path.parent.mkdir(parents=True, exist_ok=True)
-    new.save(path)
-    return Synced(name, changes, fitted=path, difference=old.diff(new) if old else None)
 
 
 def _same(a: Spec, b: Spec) -> bool:

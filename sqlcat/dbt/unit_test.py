@@ -102,7 +102,9 @@ class _Sample:
         return [
             select(
                 [
-                    exp.Alias(this=_cell(v[row], self._types[n]), alias=self.relation.identifier(n))
+                    exp.Alias(
+                        this=typed_cell(v[row], self._types[n]), alias=self.relation.identifier(n)
+                    )
                     for n, v in self._values.items()
                 ]
             )
@@ -123,7 +125,7 @@ def _reduced(feature: FeaturePlan) -> bool:
     return bool(options.prefix or options.map or options.numeric or feature.written.columns[1:])
 
 
-def _cell(value: Any, kind: ColumnType) -> Node:
+def typed_cell(value: Any, kind: ColumnType) -> Node:
     """A label as a cell of a column's type. `...` asks for one that training did not have."""
     if kind in ("integer", "float"):
         value = _UNSEEN["integer"] if value is ... else value
@@ -198,7 +200,7 @@ def _expected(
     return sorted(rows, key=repr)
 
 
-def _given(wanted: Input, text: str) -> dict[str, str]:
+def given_rows(wanted: Input, text: str) -> dict[str, str]:
     # dbt renders a fixture twice: as YAML, and then as a model.
     return {"input": wanted.call, "format": "sql", "rows": escape_jinja(escape_jinja(text))}
 
@@ -224,10 +226,10 @@ def unit_test(
     if not expected:
         raise SqlcatError("dbt cannot compare any of its columns.")
     rows = [render_part(row, models.dialect, pretty=True) for row in sample.selects()]
-    given = [_given(models.scored.input, "\nUNION ALL\n".join(rows))]
+    given = [given_rows(models.scored.input, "\nUNION ALL\n".join(rows))]
     for name, fixture in fixtures.items():
         query = inline_rows(fixture) if mappings.tables[name].query else mappings.stamped(fixture)
-        given.append(_given(Input(name), render_part(query, models.dialect, pretty=True)))
+        given.append(given_rows(Input(name), render_part(query, models.dialect, pretty=True)))
     incremental = {
         # dbt 2 reads the columns from the model's table, which a first build does not have.
         "config": {"enabled": "{{ dbt_version.startswith('1.') }}"},

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlcat.dbt.files import ATTRIBUTES, generate
 from sqlcat.dbt.folder import Changes, Folder, Record, digest
@@ -22,12 +22,15 @@ from sqlcat.fit.api import Fit, Spec
 from sqlcat.plan import Learned
 from sqlcat.sql import Dialect, Style, beyond_joins, check_style, dialect_named, form
 
+if TYPE_CHECKING:
+    from sqlcat.predict import Predictor
+
 # What is left of a table's name once `__row_counts` is added.
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,38}")
 
 
 def write_models(
-    encoding: Spec | Fit,
+    encoding: "Spec | Fit | Predictor",
     project: Project | str | os.PathLike[str] = ".",
     *,
     ref: str,
@@ -46,7 +49,7 @@ def write_models(
 
     Parameters
     ----------
-    encoding : a fit or a spec.
+    encoding : a fit or a spec. A predictor gives its fit's models, and `name__predictions`.
     project : the dbt project, or its folder.
     ref, learn_from : what to encode and what to learn from: a model, or `source:SOURCE.TABLE`.
     name : the scoring model's name, with which the other models' names start.
@@ -62,6 +65,9 @@ def write_models(
         write_models(fit, "analytics", ref="new_customers", learn_from="customers", name="features")
     """
     project = project if isinstance(project, Project) else Project(project)
+    predictor = None
+    if not isinstance(encoding, Spec | Fit):
+        predictor, encoding = encoding, encoding.fit
     spec = encoding.spec if isinstance(encoding, Fit) else encoding
     scored, learned_from = Input.parse(ref), Input.parse(learn_from or ref)
     settings = Settings(**{option: x for option, x in options.items() if x is not None})
@@ -70,6 +76,11 @@ def write_models(
     if settings.grows and not settings.unique_key:
         settings = settings.model_copy(update={"unique_key": spec.key})
     _check_options(encoding, name, settings)
+    if predictor and settings.on_refit == "keep":
+        raise SqlcatError(
+            "--on-refit keep leaves rows that an older fit encoded, which the predictor's model "
+            "was not trained on. Use `fail` or `rebuild`."
+        )
     if frozen is not None and frozen != isinstance(encoding, Fit):
         raise SqlcatError("--frozen takes a fit, and --live takes a spec.")
     check_style("auto" if style is None else style)
@@ -92,6 +103,8 @@ def write_models(
         """A digest of all that the files depend on, but for the warehouse."""
         learned = fingerprint(encoding.learned) if isinstance(encoding, Fit) else None
         options = [str(scored), str(learned_from), chosen.name, record.style, repr(settings)]
+        if predictor:
+            options.append(repr((predictor.keep, predictor.model, predictor.examples)))
         return digest([version("sqlcat"), spec.to_yaml(), learned, *options])
 
     was_connected = home.record.connected is not None
@@ -124,6 +137,7 @@ def write_models(
         settings=settings,
         as_of=_scores_as_of(schema, settings),
         trains=settings.training and schema.learned.plan.differs_in_training,
+        predictor=predictor,
     )
     if models.trains and record.frozen and not learn_from:
         notes.append(
