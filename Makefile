@@ -18,6 +18,9 @@ demo: $(VENV)/.demo
 	cd example_project && sqlcat sync
 	cd example_project && dbt --no-version-check deps && dbt --no-version-check build
 
+# Two workers fill the cores, and a model's threads would spin while they wait for each other.
+quick test: export OMP_NUM_THREADS := 1
+
 # The core on DuckDB alone, less its slowest tests.
 quick: $(VENV)/.test
 	$(BIN)/pytest -q -n 2 -m "not slow and not xdist_group" tests/spec tests/encoders tests/plan tests/fit $(ARGS)
