@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.cases import CASES
+from tests.cases import ALL_CASES
+from tests.fit.test_time import SPECS as TIMED
 from tests.reference import assert_equal, encoders_of
 
 RIGHT = {"code": [1], "mean": [0.5], "label": ["1"], "gap": [None]}
@@ -32,5 +33,6 @@ def test_a_wrong_name_is_noticed():
 def test_the_cases_use_every_documented_encoder():
     page = (Path(__file__).parents[2] / "docs" / "encoders.md").read_text(encoding="utf-8")
     documented = {name for line in re.findall(r"(?m)^### (.+)$", page) for name in line.split(", ")}
-    features = [feature for spec in CASES.values() for feature in spec["features"].values()]
+    specs = [*ALL_CASES.values(), *TIMED.values()]
+    features = [feature for spec in specs for feature in spec["features"].values()]
     assert {name for feature in features for name, _ in encoders_of(feature)} == documented
