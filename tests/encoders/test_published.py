@@ -7,6 +7,8 @@ from sklearn.metrics import roc_auc_score
 import sqlcat
 from tests.fit.helpers import fit, learned, score
 
+pytestmark = pytest.mark.slow
+
 
 def cardinalities(fitted, features):
     return [len(learned(fitted, feature)) for feature in features]

@@ -11,7 +11,8 @@ from tests.fit.helpers import load, run
 from tests.reference import assert_equal, assert_matches
 
 every_case = pytest.mark.parametrize("case", ALL_CASES)
-every_style = pytest.mark.parametrize("style", ["auto", "case", "join", "window"])
+ASKED_STYLES = [pytest.param(name, marks=pytest.mark.slow) for name in ("case", "join", "window")]
+every_style = pytest.mark.parametrize("style", ["auto", *ASKED_STYLES])
 both_uses = pytest.mark.parametrize("training", [True, False], ids=["training", "scoring"])
 
 

@@ -1,6 +1,7 @@
 """Reference equality on generated tables and specs."""
 
 import pyarrow as pa
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -9,6 +10,8 @@ from tests.cases import AWKWARD
 from tests.conftest import connect_duckdb
 from tests.fit.helpers import load, run
 from tests.reference import assert_matches
+
+pytestmark = pytest.mark.slow
 
 # No NUL, which most engines cannot store. Case rules differ between Unicode versions, so the
 # alphabet keeps to letters that are old.

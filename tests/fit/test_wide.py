@@ -2,9 +2,12 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import sqlcat
 from tests.fit.helpers import run
+
+pytestmark = pytest.mark.slow
 
 
 def wide(rows, features):

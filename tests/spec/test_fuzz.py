@@ -12,6 +12,8 @@ import sqlcat
 from tests.cases import AWKWARD, CASES, SCORE, TRAIN
 from tests.fit.helpers import load
 
+pytestmark = pytest.mark.slow
+
 PIECES = [
     *AWKWARD,
     *"'\"`\\%_;,|:?$#&*![]{}()<>\n\r\t \x01\x1b\x7f\x85\u2028\u202e\ufeff\U0001f600ßİ東",
