@@ -341,7 +341,7 @@ class Fit:
 
         The parameters are those of `Spec.fit`, as in `fit.refresh("this_month.csv")`.
         """
-        types, wanted = self.learned.column_types, self.spec.columns_read()
+        types, wanted = self.learned.column_types, self._columns_read
         with open_source(source, db, dialect, read, learned=types, wanted=wanted) as opened:
             return fit_on(self.spec.plan(), opened, self.learned)
 

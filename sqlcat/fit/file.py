@@ -1,7 +1,6 @@
 """The fit file: JSON, sorted, one category a line, and checked whole when it is read."""
 
 import base64
-import json
 from collections.abc import Callable
 from dataclasses import replace
 from operator import itemgetter
@@ -15,6 +14,7 @@ from sqlcat.encoders.formula import ValueType
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.fit.file_text import json_text, paired, unpaired
 from sqlcat.fit.recognition.fingerprint import Fingerprint, Mark
+from sqlcat.fit.versioned import format_version, parse_json
 from sqlcat.plan import ARROW_TYPES, ColumnType, Learned, MappingPlan, MappingTable, Plan, make_plan
 from sqlcat.plan.names import in_fold
 from sqlcat.spec.options import Options
@@ -109,18 +109,15 @@ def dumps(learned: Learned, fingerprint: Fingerprint | None) -> str:
 def loads(
     text: str, name: str, as_spec: Callable[[Any], Options]
 ) -> tuple[Learned, Fingerprint | None]:
-    try:
-        data = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise SqlcatError(f"{name} is not a whole fit file: {error}.") from None
-    version = data.get("format_version") if isinstance(data, dict) else None
-    if type(version) is not int or version < 1:
+    return from_data(parse_json(text, name, "fit"), name, as_spec)
+
+
+def from_data(
+    data: Any, name: str, as_spec: Callable[[Any], Options]
+) -> tuple[Learned, Fingerprint | None]:
+    version = format_version(data, "format_version", FORMAT_VERSION, name)
+    if version is None:
         raise SqlcatError(f"{name} is not a fit file: it has no valid format_version.")
-    if version > FORMAT_VERSION:
-        raise SqlcatError(
-            f"{name} has format version {version}, and this sqlcat reads up to {FORMAT_VERSION}. "
-            "Upgrade sqlcat."
-        )
     try:
         if version == 1 and isinstance(data.get("source"), dict):
             gone = ("kind", "name", "digest")  # where the rows were held

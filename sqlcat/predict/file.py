@@ -10,6 +10,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.fit import file as fit_file
 from sqlcat.fit.api import Fit, Spec
+from sqlcat.fit.versioned import format_version, parse_json
 from sqlcat.predict.model import Examples, Model
 
 FORMAT_VERSION = 1
@@ -46,20 +47,11 @@ def _text(data: Any) -> str:
 
 
 def loads(text: str, name: str) -> tuple[Fit, Contents]:
-    try:
-        data = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise SqlcatError(f"{name} is not a whole predictor file: {error}.") from None
-    version = data.pop(_VERSION, None) if isinstance(data, dict) else None
-    if type(version) is not int or version < 1:
+    data = parse_json(text, name, "predictor")
+    if format_version(data, _VERSION, FORMAT_VERSION, name) is None:
         raise SqlcatError(f"{name} is not a predictor file. Make one with `Predictor.save`.")
-    if version > FORMAT_VERSION:
-        raise SqlcatError(
-            f"{name} has format version {version}, and this sqlcat reads up to {FORMAT_VERSION}. "
-            "Upgrade sqlcat."
-        )
-    own = json.dumps(data.pop("fit", None))
-    fit = Fit(*fit_file.loads(own, f"the fit in {name}", Spec.from_dict))
+    del data[_VERSION]
+    fit = Fit(*fit_file.from_data(data.pop("fit", None), f"the fit in {name}", Spec.from_dict))
     try:
         contents = TypeAdapter(Contents).validate_python(data)
     except ValidationError as error:
