@@ -236,6 +236,23 @@ CASES = {
             "code": {"target": {"smooth": 1, "parent": "zone"}},
         },
     },
+    "ordered_folds": {
+        "target": "price",
+        "key": "id",
+        "folds": {"ordered": 4},
+        "where": "amount > 30",
+        "features": {
+            "colour": [{"target": {"smooth": 5, "centered": True}}, "count", "median"],
+            "town": _of("town", [{"target": {"parent": "region"}}, "target_rank"], top=4),
+            "awkward": "word_target",
+        },
+    },
+    "many_ordered_folds": {
+        "target": "y",
+        "key": "account",
+        "folds": {"ordered": 12},
+        "features": {"town": [{"target": {"centered": True}}, {"count": {"exclude_self": True}}]},
+    },
     "multiclass": {
         "target": {"column": "grade", "classes": "all"},
         "folds": {"column": "part"},

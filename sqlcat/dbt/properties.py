@@ -16,6 +16,7 @@ from sqlcat.encoders.row import Level, Lookup
 from sqlcat.errors import SqlcatError, quoted
 from sqlcat.model import plain
 from sqlcat.plan import FeaturePlan, Output
+from sqlcat.spec.options import OrderedFolds
 from sqlcat.sql import LookupTable, column, render_part
 
 _MAPPING_COLUMNS = {
@@ -151,7 +152,8 @@ def _scheme(models: ModelSet, generated: Output, training: bool) -> str:
     if spec.scheme == "leave_one_out":
         return f"{about}\nLearned from all the training rows but this one."
     count = models.plan.fold and models.plan.fold.count
-    return f"{about}\nLearned from the other folds" + (f", of {count}." if count else ".")
+    folds = "earlier" if isinstance(spec.folds, OrderedFolds) else "other"
+    return f"{about}\nLearned from the {folds} folds" + (f", of {count}." if count else ".")
 
 
 def values_held(models: ModelSet, training: bool) -> str:

@@ -170,11 +170,15 @@ class Scheme:
     target is `known`. All spans are in the time's units, and 0 is none.
     """
 
-    rows: Literal["all", "other folds", "all but one", "past"] = "all"
+    rows: Literal["all", "other folds", "earlier folds", "all but one", "past"] = "all"
     gap: float = 0
     window: float = 0
     half_life: float = 0
     known: bool = False
+
+    @property
+    def by_fold(self) -> bool:
+        return self.rows in ("other folds", "earlier folds")
 
     @property
     def reach(self) -> float | None:

@@ -101,6 +101,7 @@ class Target(Supervised):
     ----------
     smooth : how far to shrink a category of few rows: a pseudo-count, or a rule's name.
     parent : the coarser columns to shrink towards, the nearest first.
+    centered : give the difference from the prior, which is 0 for an unseen label.
     column, positive : another target than the spec's, and its label that counts as 1.
     window, half_life : under `time`, the part of the past to look at.
     name : the start of its columns' names.
@@ -115,9 +116,20 @@ class Target(Supervised):
 
     smooth: Smooth = "auto"
     parent: Annotated[Names, Field(max_length=8)] = ()
+    centered: bool = False
+
+    @model_validator(mode="after")
+    def _one_centre(self) -> Self:
+        if self.centered and self.parent:
+            raise SpecError("give `centered` or `parent`, not both.")
+        return self
 
     def formula(self, y: Moments, info: TargetInfo) -> Term:
-        return blend(y, trust(self.smooth, y, info))
+        weight = trust(self.smooth, y, info)
+        if not self.centered:
+            return blend(y, weight)
+        template = "COALESCE(:trust * (:mean - :prior), 0)"
+        return inline(template, trust=weight, mean=y.mean, prior=y.prior)
 
     def companion(self) -> Companion | None:
         if not self.parent:

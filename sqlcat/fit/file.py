@@ -158,7 +158,7 @@ def _read(file: _File, spec: Options) -> Learned:
     _require(has_classes or not file.classes, "its classes do not match its spec")
     plan = make_plan(spec, file.classes)
     if file.folds:
-        known = range(spec.folds) if isinstance(spec.folds, int) else map(str, file.folds)
+        known = range(spec.fold_count) if spec.fold_count else map(str, file.folds)
         _require(plan.fold and file.folds == list(known), "its folds do not match its spec")
     edges = {name: tuple(own) for name, own in file.edges.items()}
     rising = all(own == sorted(set(own)) for own in file.edges.values())

@@ -13,7 +13,7 @@ from sqlcat.plan.inputs import Input, LabelInput, NumberInput, TargetInput, Valu
 from sqlcat.plan.mappings import MappingKey, MappingPlan, Pooling, orders
 from sqlcat.plan.names import in_fold, slug, stems
 from sqlcat.spec.feature import Feature, SpecFeature
-from sqlcat.spec.options import Options
+from sqlcat.spec.options import Options, OrderedFolds
 
 TRUE_WORDS, FALSE_WORDS = ("true", "yes", "t", "y"), ("false", "no", "f", "n")
 
@@ -154,6 +154,8 @@ def _with_scheme(value: Value, encoder: Encoder | None, spec: Options) -> Value:
         return replace(value, scheme=scheme)
     if value.learns != "target":
         return value
+    if isinstance(spec.folds, OrderedFolds):
+        return replace(value, scheme=Scheme("earlier folds"))
     return replace(value, scheme=Scheme("other folds" if spec.scheme == "folds" else "all but one"))
 
 

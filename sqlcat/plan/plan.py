@@ -187,4 +187,4 @@ def _fold(spec: Options) -> FoldInput | None:
         return None
     if isinstance(spec.folds, FoldColumn):
         return FoldInput(spec.folds.column, role="`folds`", stem="fold")
-    return FoldInput(role="`folds`", stem="fold", count=spec.folds)
+    return FoldInput(role="`folds`", stem="fold", count=spec.fold_count)

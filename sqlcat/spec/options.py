@@ -74,16 +74,26 @@ class FoldColumn(Model):
     column: Name
 
 
-def _as_folds(value: Any) -> Any:
-    if isinstance(value, FoldColumn):
-        return value
-    if isinstance(value, dict):
-        return FoldColumn(**keywords(value))
-    if isinstance(value, str):
-        return one_of(value, "leave_one_out", otherwise="a number or {column: name}")
+def _as_fold_count(value: Any) -> int:
     if not isinstance(value, int) or not 2 <= value <= limits.FOLDS:
         raise SpecError(f"should be a number from 2 to {limits.FOLDS}, not {quoted(value)}.")
     return value
+
+
+class OrderedFolds(Model):
+    """So many folds, each of which learns from those before it."""
+
+    ordered: Annotated[int, BeforeValidator(_as_fold_count)]
+
+
+def _as_folds(value: Any) -> Any:
+    if isinstance(value, FoldColumn | OrderedFolds):
+        return value
+    if isinstance(value, dict):
+        return (OrderedFolds if "ordered" in value else FoldColumn)(**keywords(value))
+    if isinstance(value, str):
+        return one_of(value, "leave_one_out", otherwise="a number, {ordered: n} or {column: name}")
+    return _as_fold_count(value)
 
 
 def _as_keep(value: Any) -> Any:
@@ -118,7 +128,8 @@ class Options(Model):
     folds: Annotated[
         Any,
         BeforeValidator(
-            _as_folds, json_schema_input_type=int | Literal["leave_one_out"] | FoldColumn
+            _as_folds,
+            json_schema_input_type=int | Literal["leave_one_out"] | OrderedFolds | FoldColumn,
         ),
     ] = 5
     time: Annotated[
@@ -151,6 +162,12 @@ class Options(Model):
         if self.time:
             return "time"
         return "leave_one_out" if self.folds == "leave_one_out" else "folds"
+
+    @property
+    def fold_count(self) -> int | None:
+        """How many folds the key or the position is cut into, if it is."""
+        count = self.folds.ordered if isinstance(self.folds, OrderedFolds) else self.folds
+        return count if isinstance(count, int) else None
 
     def with_companions(self) -> list[SpecFeature]:
         """The features in order, each followed by the companions of its encoders."""

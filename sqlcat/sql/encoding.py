@@ -355,7 +355,7 @@ class Query:
         return lookup
 
     def _view(self, mapping: MappingPlan, scheme: Scheme) -> list[ViewKey]:
-        of_row = {"fold": self._fold} if scheme.rows == "other folds" else {}
+        of_row = {"fold": self._fold} if scheme.by_fold else {}
         if scheme.rows == "all but one":
             names = LeaveOneOut(target_of(mapping.key.number, self._plan.target)).view
             of_row = {n: Label(x, "double") for n in names if (x := self._input(n, mapping))}
@@ -385,7 +385,7 @@ class Query:
             return self._frozen_lookup(mapping)
         # A mapping by fold has the other values too, which saves a join.
         by_fold = self._request.training and self._plan.fold and mapping.held_out
-        return self._live_lookup(mapping, Scheme("other folds" if by_fold else "all"))
+        return self._live_lookup(mapping, mapping.held_out[0].scheme if by_fold else Scheme())
 
     def _value(self, mapping: MappingPlan, value: Value, frozen: bool) -> Node:
         if value.scheme.rows == "past" and (self._request.training or self._request.as_of):

@@ -21,7 +21,7 @@ from sqlcat.sql.schemes import Folds, LeaveOneOut, Whole
 from sqlcat.sql.training_rows import TrainingRows, contribution
 from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, sql
 
-_TITLES = {"all": "", "other folds": "fold_", "all but one": "loo_"}
+_TITLES = {"all": "", "other folds": "fold_", "earlier folds": "fold_", "all but one": "loo_"}
 
 
 class LiveTraining:
@@ -63,9 +63,9 @@ class LiveTraining:
         plan, rows = self.reader.plan, self.rows
         if not self.reader.learned.frozen:
             rows.modes[mapping.name] = self.modes(mapping)
-        if scheme.rows == "other folds":
+        if scheme.by_fold:
             folds = rows.folds(mapping, and_none=plan.filters_rows)
-            return live_mapping(rows, mapping, Folds(folds, whole_counts=True), kept)
+            return live_mapping(rows, mapping, Folds(scheme, folds, whole_counts=True), kept)
         if scheme.rows == "all":
             return live_mapping(rows, mapping, Whole(), kept)
         target = target_of(mapping.key.number, plan.target)

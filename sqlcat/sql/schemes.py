@@ -1,4 +1,4 @@
-"""Which rows a formula sees: all, the other folds, or all but one. past.py has the past.
+"""Which rows a formula sees: all, some folds, or all but one. past.py has the past.
 
 A scheme answers the two questions that a formula asks: a category's own statistic, and a total
 across categories.
@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from sqlglot import exp
 
-from sqlcat.encoders.formula import ROWS, RowSum, TargetInfo, Term
+from sqlcat.encoders.formula import ROWS, RowSum, Scheme, TargetInfo, Term
 from sqlcat.sql.categories import CategorySums
 from sqlcat.sql.clauses import Layers, cross_join, over, passed, select, table
 from sqlcat.sql.trees import Node, column, sql
@@ -66,26 +66,36 @@ class Whole:
         raise NotImplementedError
 
 
+def seen_from_fold(scheme: Scheme, held: Node, statistic: str) -> Node:
+    """The sum of a column of `counts` over the folds that the fold `held` sees. NULL sees all.
+
+    They are added up rather than taken from a total, so that no trace of the own is left.
+    """
+    hidden = "counts.fold = :held"
+    if scheme.rows == "earlier folds":  # fold 0 has none, and takes fold 1
+        hidden += " OR (counts.fold > :held AND counts.fold > 1)"
+    template = f"SUM(CASE WHEN {hidden} THEN 0 ELSE :x END)"
+    return sql(template, held=held, x=column(statistic, "counts"))
+
+
 class Folds(Whole):
-    """The other folds, added up rather than taken from a total, so no trace of the own is left."""
+    """The other folds, or the earlier ones."""
 
     view = ("fold",)
     merges_rows = True
 
-    def __init__(self, folds: str, whole_counts: bool) -> None:
+    def __init__(self, scheme: Scheme, folds: str, whole_counts: bool) -> None:
         """`folds` is a CTE of those to hold out. With `whole_counts`, counts are not held out."""
-        self._folds = folds
+        self._scheme, self._folds = scheme, folds
         self._unmasked = (ROWS.name,) if whole_counts else ()
 
     def spread(self, counts: CategorySums) -> CategorySums:
         rest = tuple(name for name in counts.grain if name != "fold")
         held = column("fold", "held_out")
         keys = passed((*counts.category, *rest), "counts") | {"fold": held}
-        others = "SUM(CASE WHEN counts.fold = held_out.fold THEN 0 ELSE :x END)"
-        sums = {
-            name: sql("SUM(:x)" if name in self._unmasked else others, x=column(name, "counts"))
-            for name in counts.sums
-        }
+        sums = {name: seen_from_fold(self._scheme, held, name) for name in counts.sums}
+        unmasked = [name for name in self._unmasked if name in sums]
+        sums |= {name: sql("SUM(:x)", x=column(name, "counts")) for name in unmasked}
         minima = {name: sql("MIN(:x)", x=column(name, "counts")) for name in counts.minima}
         query = select(
             keys | sums | minima,

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from sqlglot import exp
 
-from sqlcat.encoders.formula import Term
+from sqlcat.encoders.formula import Scheme, Term
 from sqlcat.plan.learned import Fold
 from sqlcat.plan.mappings import MappingPlan, orders
 from sqlcat.plan.names import value_column
@@ -17,7 +17,7 @@ from sqlcat.sql.dialects import DUCKDB
 from sqlcat.sql.formulas import mapping_query, summand
 from sqlcat.sql.labels import Label, LabelType
 from sqlcat.sql.rendering import render
-from sqlcat.sql.schemes import Folds, Summand, Whole
+from sqlcat.sql.schemes import Folds, Summand, Whole, seen_from_fold
 from sqlcat.sql.training_rows import fold_rows
 from sqlcat.sql.trees import Node, column, literal, sql
 
@@ -40,19 +40,15 @@ class SumsShape:
 class _FewFolds(Folds):
     """The same sums with a column for each fold, then unnested. DuckDB has far fewer groups."""
 
-    def __init__(self, folds: Sequence[Fold | None]) -> None:
-        self._held_out = [literal(fold) for fold in folds]
+    def __init__(self, scheme: Scheme, folds: Sequence[Fold | None]) -> None:
+        self._scheme, self._held_out = scheme, [literal(fold) for fold in folds]
 
     def spread(self, counts: CategorySums) -> CategorySums:
         def unnested(values: list[Node]) -> Node:
             return exp.Anonymous(this="UNNEST", expressions=[exp.Array(expressions=values)])
 
         def others(name: str) -> Node:
-            template, x = (
-                "SUM(CASE WHEN counts.fold = :held THEN 0 ELSE :x END)",
-                column(name, "counts"),
-            )
-            return unnested([sql(template, held=held, x=x) for held in self._held_out])
+            return unnested([seen_from_fold(self._scheme, held, name) for held in self._held_out])
 
         rest = tuple(name for name in counts.grain if name != "fold")
         keys = passed((*counts.category, *rest), "counts")
@@ -88,9 +84,10 @@ def mappings_sql(shape: SumsShape, count: int) -> str:
         counts = categories.with_previous(counts, earlier, orders(mapping.values))
     scheme = Whole()
     if shape.folds:
-        scheme = Folds(ctes.add("folds", fold_rows([*shape.folds, None])), whole_counts=False)
+        held_out, folds = mapping.held_out[0].scheme, [*shape.folds, None]
+        scheme = Folds(held_out, ctes.add("folds", fold_rows(folds)), whole_counts=False)
         if len(shape.folds) <= _FEW_FOLDS:
-            scheme = _FewFolds([*shape.folds, None])
+            scheme = _FewFolds(held_out, folds)
     query = mapping_query(counts, mapping, scheme, shape.pools_as_before)
     return render(ctes.finish(query), DUCKDB, pretty=False)
 

@@ -53,6 +53,12 @@ PACKED = {
             },
         },
     },
+    "centered_in_ordered_folds": {
+        "target": "y",
+        "key": "id",
+        "folds": {"ordered": 4},
+        "features": {"colour": [{"target": {"smooth": 5, "centered": True}}, "count"]},
+    },
     "cleaned_and_left_out": {
         "target": "answer",
         "folds": "leave_one_out",

@@ -19,7 +19,7 @@ TEXT = st.sampled_from(AWKWARD) | st.text("aAbB _|\\'\"%,\n\tßİΣ東😀", max
 INTEGERS = st.integers(-3, 12) | st.sampled_from([2**31, -(2**40)])
 SMOOTH = st.sampled_from([0, 1, 2.5, "auto", "sklearn", "james_stein", "sigmoid"])
 ORDER = st.sampled_from(["sorted", "frequency", "appearance"])
-SCHEMES = [{"folds": 2}, {}, {"folds": {"column": "tick"}}]
+SCHEMES = [{"folds": 2}, {}, {"folds": {"ordered": 3}}, {"folds": {"column": "tick"}}]
 ROW_SCHEMES = [{"folds": "leave_one_out"}, {"time": "tick"}, {"time": {"column": "tick", "gap": 1}}]
 
 

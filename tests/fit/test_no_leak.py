@@ -95,6 +95,11 @@ def leak(fit, source, **where):
         (2, "zipf", {"encoder": {"target": {"smooth": 20}}}),
         (3, "rare", {"encoder": "woe", "weight": "w"}),
         (4, ["mid", "w"], {"folds": "leave_one_out"}),
+        (
+            6,
+            "rare",
+            {"folds": {"ordered": 10}, "encoder": {"target": {"centered": True, "smooth": 5}}},
+        ),
     ],
 )
 def test_every_change_to_a_frame(seed, column, options, keyed):

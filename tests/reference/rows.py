@@ -91,9 +91,9 @@ class Training:
         folds = self.spec.get("folds", 5)
         if folds == "leave_one_out":
             return i
-        if isinstance(folds, dict):
+        if isinstance(folds, dict) and "column" in folds:
             return cell(self.train[i], folds["column"])
-        return fold_of(self.key(i), folds)
+        return fold_of(self.key(i), folds["ordered"] if isinstance(folds, dict) else folds)
 
     def _has_time(self, row):
         time = self.spec.get("time")
@@ -102,7 +102,10 @@ class Training:
 
     def _visible_to(self, row):
         if "time" not in self.spec:
-            own = self._fold(row)
+            own, folds = self._fold(row), self.spec.get("folds")
+            if isinstance(folds, dict) and "ordered" in folds:
+                earlier = range(own) or [1]
+                return tuple(i for i in self.learned if self._fold(i) in earlier)
             return tuple(i for i in self.learned if self._fold(i) != own)
         time = self.spec["time"]
         time = time if isinstance(time, dict) else {"column": time}

@@ -85,7 +85,10 @@ class Statistics:
 
 
 def target(stats, category, options):
-    return stats.shrunk(category, options.get("smooth", "auto"), stats.all.mean)
+    value = stats.shrunk(category, options.get("smooth", "auto"), stats.all.mean)
+    if not options.get("centered"):
+        return value
+    return value - stats.all.mean if stats.all.n else 0.0
 
 
 def target_rank(stats, category, options):

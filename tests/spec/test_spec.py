@@ -74,6 +74,8 @@ def test_the_schema_refuses_mistakes(features):
         ("features: {c: [count, fill]}", "fill reads one number"),
         ("target: y\nfeatures: {c: {sql: y + 1, encode: count}}", "cannot read the target"),
         ("features: {c: count}\nfolds: 1", "folds: should be a number from 2"),
+        ("features: {c: count}\nfolds: {ordered: 1}", "ordered: should be a number from 2"),
+        ("features: {c: {target: {centered: true, parent: d}}}", "`centered` or `parent`, not both"),
         ("features: {c: count}\ndialect: mysql", 'dialect: sqlcat writes no SQL for the dialect "mysql"'),
         ("features: {c: count, c: hash}", "duplicate key"),
         ("features:\n  c: [count", "line 2"),
