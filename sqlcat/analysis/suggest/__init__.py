@@ -32,6 +32,8 @@ _NEARLY_ALL = 0.99
 _IF_KNOWN = "if it is known before the target is."
 _COMPARED_ROWS = 20_000
 _COMPARED_COLUMNS = 12
+_ORDERED_FOLDS = 10
+_ROWS_TO_ORDER = 300
 _NEAR_COPY = 0.95  # two rows agree, which one that differs in 40 allows
 
 
@@ -125,6 +127,8 @@ def suggest(
             "keep": [name for name in queries.types_of(opened) if name in kept],
         }
         spec, reasons_by_feature, width = _assembled(opened, options, choices)
+        if ordered := _needs_ordered_folds(spec, model, profile):
+            spec = Suggestion.from_dict(spec.to_dict() | {"folds": {"ordered": _ORDERED_FOLDS}})
         used = {name for choice in choices for name in as_list(choice.reads.get("from", ()))}
         left_out = {name: why for name, why in (left_out | near_copies).items() if name not in used}
         notes = tuple(mentions(opened, profile, found, left_out))
@@ -133,6 +137,10 @@ def suggest(
         rarer = quoted(reading.positive)
         reasons_by_option["target"] = (
             f"Of its two labels, the rarer is the one to predict: {rarer}."
+        )
+    if ordered:
+        reasons_by_option["folds"] = (
+            "Each fold learns from those before it, so that trees cannot read the target back."
         )
     if timeline:
         reasons_by_option["time"] = "Each row sees only what was known at its own time."
@@ -153,6 +161,12 @@ def suggest(
         notes=notes,
     )
     return spec
+
+
+def _needs_ordered_folds(spec: Suggestion, model: ModelKind, profile: Profile) -> bool:
+    """Whether trees could tell labels and folds apart, which takes some rows for each."""
+    rows = profile.target.spread.rows if profile.target else 0
+    return model == "tree" and spec.supervised and not spec.time and rows >= _ROWS_TO_ORDER
 
 
 def _timing(profile: Profile, timeline: Timeline) -> dict[str, str]:

@@ -54,7 +54,10 @@ class Rules:
 
     @property
     def target(self) -> Any:
-        return {"target": {"smooth": SMOOTH}} if self.model == "tree" else "target"
+        if self.model != "tree":
+            return "target"
+        # Under `time` the prior drifts, and so is worth telling the model.
+        return {"target": {"smooth": SMOOTH} | ({} if self.timed else {"centered": True})}
 
     def for_labels(self, labels: int | None) -> tuple[list[Any], str]:
         """The encoders for so many labels (None if that is not known), and what they are for."""

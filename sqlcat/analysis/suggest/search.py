@@ -79,7 +79,7 @@ def _worth_keeping(trials: Trials, gains: Mapping[Any, Gain], searches: int) -> 
     """The candidates that are more than noise, and do not only repeat one another."""
     real = _beyond_noise(gains, searches)
     if len(real) > 1:
-        real = trials.without_repeats(real, _LEAST_SHARE) or real[:1]
+        real = trials.without_repeats({c: gains[c] for c in real}, _LEAST_SHARE) or real[:1]
     return {candidate: gains[candidate] for candidate in real}
 
 
