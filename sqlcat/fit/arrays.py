@@ -34,6 +34,20 @@ def one_chunk(values: pa.Array | pa.ChunkedArray) -> pa.Array:
     return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
 
+def stable_order(values: Array) -> Array:
+    """The places of numbers in rising order. Equal ones stay as they came."""
+    if values.dtype.kind == "i" and len(values):
+        low, bits = int(values.min()), len(values).bit_length()
+        span = int(values.max()) - low
+        if span < 2**16:  # a radix sort
+            return np.argsort((values - low).astype(np.uint16), kind="stable")
+        if span < 2 ** (63 - bits):  # sorting numbers is several times faster than sorting places
+            keys = (values.astype(np.int64) - low) << bits | np.arange(len(values))
+            keys.sort()
+            return keys & (1 << bits) - 1
+    return np.argsort(values, kind="stable")
+
+
 def as_type(labels: pa.Array | pa.ChunkedArray, kind: str, safe: bool = True) -> pa.Array:
     """Labels in the type that they have on every engine."""
     try:

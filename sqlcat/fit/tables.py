@@ -18,7 +18,7 @@ from sqlcat import limits
 from sqlcat.encoders.formula import Own, RowSum, Value, substituted
 from sqlcat.engines.duck import DuckDB
 from sqlcat.errors import SqlcatError
-from sqlcat.fit.arrays import Array, one_chunk, to_arrow, to_numpy
+from sqlcat.fit.arrays import Array, one_chunk, stable_order, to_arrow, to_numpy
 from sqlcat.fit.sums import too_many_labels
 from sqlcat.plan import ARROW_TYPES, LabelInput, MappingPlan, MappingTable, value_column
 from sqlcat.plan.learned import Fold
@@ -160,7 +160,7 @@ def _order(ranks: Sequence[Array]) -> Array:
         rows[key] = np.arange(len(key), dtype=np.int32)
         if len(order := rows[rows >= 0]) == len(key):
             return order
-    return np.argsort(key, kind="stable")
+    return stable_order(key)
 
 
 def _distinct_sums(

@@ -74,7 +74,9 @@ def _from_polars(frame: Any) -> pa.Table:
     text, others = ([i for i, own in enumerate(is_text) if own is x] for x in (True, False))
     if not text:
         return frame.to_arrow()
-    parts = pa.table(frame[:, text]), frame[:, others].to_arrow()
+    # The frame's own Arrow stream would first copy each column into one chunk.
+    views = frame[:, text].to_arrow(compat_level=sys.modules["polars"].CompatLevel.newest())
+    parts = views, frame[:, others].to_arrow()
     columns = {field.name: (field, part[field.name]) for part in parts for field in part.schema}
     fields, arrays = zip(*(columns[name] for name in frame.columns), strict=True)
     return pa.Table.from_arrays(arrays, schema=pa.schema(fields, _OF_POLARS))

@@ -164,7 +164,7 @@ class Trials:
         candidates = list(gains)
         counted = [c for c in candidates if isinstance(c, tuple) and gains[c].unsupervised]
         columns = dict.fromkeys(name for cross in counted for name in cross)
-        given = [_PRIOR, _BASE, *(Variant((name,), "count") for name in columns)]
+        given: list[Tried] = [_PRIOR, _BASE, *(Variant((name,), "count") for name in columns)]
         counts: dict[Tried, Tried] = {cross: Variant(cross, "count") for cross in counted}
         group = [*given, *(counts.get(candidate, candidate) for candidate in candidates)]
         covariance = self._encoded(group).covariances([[*group, _Y]])[0][1]

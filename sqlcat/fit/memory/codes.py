@@ -1,12 +1,17 @@
 """Columns of labels as integer codes."""
 
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlcat.fit.arrays import Array, to_arrow, to_numpy
+from sqlcat.fit.arrays import Array, as_type, to_arrow, to_numpy
+
+_BLOCK = 65_536  # rows, whose arrays stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,34 @@ class Coded:
 
     def __len__(self) -> int:
         return len(self.labels[0])
+
+    def as_type(self, kind: str) -> "Coded":
+        return Coded((as_type(self.labels[0], kind),), self.codes)
+
+    def groups(
+        self, folds: Array | None, count: int, least: int = 0
+    ) -> Iterator[tuple[slice, Array]]:
+        """Blocks of at `least` so many rows, with `code * count + fold` for each row."""
+        size = max(_BLOCK, least)
+        for start in range(0, len(self.codes), size):
+            rows = slice(start, start + size)
+            groups = self.codes[rows].astype(np.intp)
+            if folds is not None:
+                groups *= count
+                groups += folds[rows]
+            yield rows, groups
+
+
+class LazyCodes:
+    """A column's codes, made once by the first thread that needs them."""
+
+    def __init__(self, make: Callable[[], Coded], cost: float) -> None:
+        """`cost` is higher for a column that is likely to have more labels."""
+        self._make, self.cost, self._lock = cache(make), cost, threading.Lock()
+
+    def get(self) -> Coded:
+        with self._lock:
+            return self._make()
 
 
 def coded(values: pa.Array | pa.ChunkedArray) -> Coded:

@@ -4,6 +4,7 @@ This serves the features whose outputs are all plain lookups and flags. SQL enco
 """
 
 from collections.abc import Collection
+from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -39,26 +40,40 @@ def look_up(learned: Learned, source: Source, training: bool) -> dict[str, pa.Ar
 
     def encoded(feature: str, coded: Coded) -> dict[str, pa.Array]:
         table = learned.tables[mappings[feature].name]
-        places = _places(table, coded)
+        places = cache(lambda: _places(table, coded))
         flags = {o.name: o.formula.level for o in outputs[feature] if isinstance(o.formula, Flag)}
-        columns = _flags(table, flags, places.take(coded.codes)) if flags else {}
+        columns = _flags(table, flags, places().take(coded.codes)) if flags else {}
         for column, value in values[feature].items():
             if past and value.held_out:
-                columns[column] = past.values(places.take(coded.codes), value)
+                pools = mappings[feature].key.pooling
+                codes = places().take(coded.codes) if pools else coded.codes
+                columns[column] = past.values(codes, value)
                 continue
-            names, codes = [value.name], coded.codes
-            if folds is not None and value.held_out:
+            names, own_folds = [value.name], folds if value.held_out else None
+            if own_folds is not None:
                 names = [in_fold(value.name, fold) for fold in range(len(learned.folds))]
-                codes = np.multiply(folds, len(coded), dtype=np.int32) + codes
-            by_label = [one_chunk(table.rows[name]).take(to_arrow(places)) for name in names]
-            columns[column] = pc.take(
-                pa.concat_arrays(by_label), to_arrow(codes), boundscheck=False
-            )
+            columns[column] = _taken(table, names, places(), coded, own_folds)
         return columns
 
-    coded = zip(mappings, rows.labels(list(mappings.values())), strict=True)
-    found = rows.each(lambda pair: encoded(*pair), sorted(coded, key=lambda pair: -len(pair[1])))
+    found = rows.with_labels(encoded, mappings)
     return {name: values for columns in found for name, values in columns.items()}
+
+
+def _taken(
+    table: MappingTable, names: list[str], places: Array, coded: Coded, folds: Array | None
+) -> pa.Array:
+    """Each row's value from the table's column for its fold. `places` are the labels' rows."""
+    starts = np.arange(len(names)) * table.rows.num_rows
+    columns = pa.concat_arrays([one_chunk(table.rows[name]) for name in names])
+    by_group = columns.take(to_arrow(np.add.outer(places, starts).ravel()))
+    blocks = coded.groups(folds, len(names))
+    if by_group.null_count or not pa.types.is_primitive(by_group.type):
+        return pa.concat_arrays([by_group.take(to_arrow(groups)) for _, groups in blocks])
+    values = to_numpy(by_group)
+    taken = np.empty(len(coded.codes), values.dtype)
+    for rows, groups in blocks:
+        values.take(groups, out=taken[rows], mode="clip")  # which checks no bounds
+    return to_arrow(taken)
 
 
 def _values(mapping: MappingPlan, outputs: list[Output]) -> dict[str, Value]:

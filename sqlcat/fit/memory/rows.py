@@ -1,9 +1,10 @@
 """A plan's inputs over rows in memory. Each column of labels is hashed once, into integer codes."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, TypeAlias, TypeVar
+from functools import partial
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow as pa
 from sqlcat import limits
 from sqlcat.engines.duck import DuckDB
 from sqlcat.fit.arrays import Array, as_type, to_numpy
-from sqlcat.fit.memory.codes import Coded, coded, crossed, without_unused
+from sqlcat.fit.memory.codes import Coded, LazyCodes, coded, crossed, without_unused
 from sqlcat.io.files import parquet_dictionaries
 from sqlcat.io.sources import Source
 from sqlcat.plan import LabelInput, MappingPlan, Plan
@@ -24,11 +25,11 @@ from sqlcat.sql.trees import Node
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_Loader: TypeAlias = tuple[int, Callable[[], pa.ChunkedArray]]  # a column's bytes, and its reader
 
 _SHARE_OF_MEMORY = 0.25
 _BYTES_AN_INPUT = 24  # for each row: its codes or numbers, and the arrays made on the way
 _BYTES_IN_TIME = 96  # the same, with the orders and running sums of the past
+_SAMPLE = 2_000  # rows, whose labels tell which columns have many
 _UNPACKED = 4  # bytes in memory for each on disk
 
 # What has been read from each open source, which learning and then encoding both need.
@@ -83,49 +84,62 @@ class MemoryRows:
         stored = self._source.relation.aliases.get(name or "")
         return self._arrow[stored] if stored and self._arrow is not None else None
 
-    def labels(self, mappings: Sequence[MappingPlan]) -> list[Coded]:
-        """The cleaned labels of each mapping."""
-        inputs = list(dict.fromkeys(one for mapping in mappings for one in mapping.key.labels))
-        self.stored({name for one in inputs if (name := self._column(one))})
+    def with_labels(
+        self, work: Callable[[str, Coded], Result], mappings: Mapping[str, MappingPlan]
+    ) -> Iterator[Result]:
+        """Do `work` with the name and the cleaned labels of each mapping.
+
+        Those with the most labels come first, so that no thread is left to finish alone.
+        """
+        inputs = dict.fromkeys(one for mapping in mappings.values() for one in mapping.key.labels)
+        columns = {one: name for one in inputs if (name := self._column(one))}
+        self._open(set(columns.values()))
+        self.stored({name for x, name in columns.items() if not self._reader.label(x).bare_column})
         cleaned = {one: self._cleaned(one) for one in inputs}
-        return list(self.each(lambda m: crossed([cleaned[x] for x in m.key.labels]), mappings))
+        parts = {name: [cleaned[x] for x in own.key.labels] for name, own in mappings.items()}
+        order = sorted(parts, key=lambda name: -sum(part.cost for part in parts[name]))
+        return self.each(lambda x: work(x, crossed([part.get() for part in parts[x]])), order)
 
     def stored(self, names: set[str]) -> dict[str, Coded]:
         """Those of some columns that can be hashed as they are stored."""
-        loaders = self._loaders(names - set(self._read))
-        # The largest first, so that no thread is left to finish alone.
-        order = sorted(loaders, key=lambda name: -loaders[name][0])
-        self._read |= zip(order, self.each(lambda x: coded(loaders[x][1]()), order), strict=True)
-        return {name: self._read[name] for name in sorted(names) if name in self._read}
+        self._open(names)
+        order = sorted(
+            (x for x in sorted(names) if x in self._read), key=lambda x: -self._read[x].cost
+        )
+        return dict(zip(order, self.each(lambda x: self._read[x].get(), order), strict=True))
 
-    def _loaders(self, names: set[str]) -> dict[str, _Loader]:
+    def _open(self, names: set[str]) -> None:
+        self._read |= self._hashable_columns(names - set(self._read))
+
+    def _hashable_columns(self, names: set[str]) -> dict[str, LazyCodes]:
         relation, files = self._source.relation, self._source.files
         if not files:
             columns = {name: self._frame_column(name) for name in names}
             return {n: _held(x) for n, x in columns.items() if x is not None and _hashable(x.type)}
         types = {name: relation.read(name).type for name in names}
         text = {name for name in names if types[name] == "text"}
-        loaders = parquet_dictionaries(files, text) if text else {}
-        for name in names - set(loaders):
+        readers = parquet_dictionaries(files, text) if text else {}
+        found = {n: LazyCodes(partial(_read_codes, x), size) for n, (size, x) in readers.items()}
+        for name in names - set(found):
             # These come back from Arrow as they were.
             if types[name] in ("text", "integer") or name in relation.parsers:
-                loaders[name] = _held(self.run(relation.stored(name)))
-        return loaders
+                found[name] = _held(self.run(relation.stored(name)))
+        return found
 
     def distinct(self, name: str) -> tuple[Relation, Coded]:
         """A `stored` column's distinct values, as a relation and as codes."""
-        raw, relation = without_unused(self._read[name]), self._source.relation
+        raw, relation = without_unused(self._read[name].get()), self._source.relation
         columns = {relation.aliases.get(name, name): raw.labels[0]}
         table = self._source.engine.stage(
             pa.table(columns | {relation.position: pa.arange(0, len(raw))})
         )
         return replace(relation, table=table, rows=len(raw), arrow=None, seekable=False), raw
 
-    def _cleaned(self, wanted: LabelInput) -> Coded:
+    def _cleaned(self, wanted: LabelInput) -> LazyCodes:
         engine, label, name = self._source.engine, self._reader.label(wanted), self._column(wanted)
         if label.bare_column and name in self._read:
-            raw: Coded = self._read[name]
-            return Coded((as_type(raw.labels[0], label.type),), raw.codes)
+            stored: LazyCodes = self._read[name]
+            return LazyCodes(lambda: stored.get().as_type(label.type), stored.cost)
 
         def clean() -> Coded:
             if name is None or name not in self._read:
@@ -135,7 +149,8 @@ class MemoryRows:
             found = coded(as_type(engine.run(query).column(0), label.type))
             return Coded(found.labels, found.codes.take(raw.codes))
 
-        return self._once(label.node, clean)
+        cleaned = self._once(label.node, clean)  # now, since other threads run no SQL
+        return LazyCodes(lambda: cleaned, len(cleaned))
 
     def numbers(self, wanted: Input) -> Array:
         """A target, a weight or a numeric feature as doubles, with NaN for NULL."""
@@ -163,8 +178,13 @@ class MemoryRows:
         return self._once((reader.plan.fold, reader.plan.spec.key), read)
 
 
-def _held(column: pa.ChunkedArray) -> _Loader:
-    return column.get_total_buffer_size(), lambda: column
+def _held(column: pa.ChunkedArray) -> LazyCodes:
+    many = len(column) >= limits.SMALL_ROWS
+    return LazyCodes(partial(coded, column), len(coded(column[:_SAMPLE])) if many else 0)
+
+
+def _read_codes(read: Callable[[], pa.ChunkedArray]) -> Coded:
+    return coded(read())
 
 
 def _hashable(kind: pa.DataType) -> bool:

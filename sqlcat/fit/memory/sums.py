@@ -1,6 +1,6 @@
 """Exact sums by code, which equal an engine's to the last bit."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 
 import numpy as np
@@ -44,30 +44,30 @@ def sum_in_memory(
     count = (plan.fold and plan.fold.count) or 1
     folds = rows.folds() if by_fold and any(mapping.held_out for mapping in mappings) else None
 
-    def summed(mapping: MappingPlan, coded: Coded) -> Sums:
+    def summed(name: str, coded: Coded) -> tuple[MappingPlan, Sums]:
+        mapping = by_name[name]
         splits = count if folds is not None and mapping.held_out else 1
-        groups = coded.codes.astype(np.intp)
-        if folds is not None and splits > 1:
-            groups *= splits
-            groups += folds
-        sizes = np.bincount(groups, minlength=len(coded) * splits)
+        size, own = len(coded) * splits, {addends[statistic] for statistic in mapping.sums}
+        sizes = np.zeros(size)
+        parts = {a: [sizes if x is None else np.zeros(size) for x in limbs[a]] for a in own}
+        for block, groups in coded.groups(folds if splits > 1 else None, splits, least=2 * size):
+            sizes += np.bincount(groups, minlength=size)
+            for addend in own:
+                for part, x in zip(parts[addend], limbs[addend], strict=True):
+                    if x is not None:
+                        part += np.bincount(groups, x[block], size)
         present = np.flatnonzero(sizes)
         label, fold = map(to_arrow, np.divmod(present, splits))
         keys = {
             n: own.take(label) for n, own in zip(mapping.label_columns, coded.labels, strict=True)
         }
-        totals: dict[Hashable, Array] = {}
-        for addend in {addends[statistic] for statistic in mapping.sums}:
-            parts = (
-                sizes if x is None else np.bincount(groups, x, len(sizes)) for x in limbs[addend]
-            )
-            totals[addend] = addend.limbs.joined([part[present] for part in parts])
+        totals = {a: a.limbs.joined([part[present] for part in parts[a]]) for a in own}
         sums = {statistic.name: totals[addends[statistic]] for statistic in mapping.sums}
-        return Sums(keys | ({"fold": fold} if splits > 1 else {}), sums, orders[mapping.name])
+        return mapping, Sums(keys | ({"fold": fold} if splits > 1 else {}), sums, orders[name])
 
     orders = {m.name: tuple(reader.label(x).order for x in m.key.labels) for m in mappings}
-    coded = sorted(zip(mappings, rows.labels(mappings), strict=True), key=lambda x: -len(x[1]))
-    return rows.each(lambda pair: (pair[0], summed(*pair)), coded)
+    by_name = {mapping.name: mapping for mapping in mappings}
+    return rows.with_labels(summed, by_name)
 
 
 def limbs_of(addend: Addend, plan: Plan, rows: MemoryRows) -> list[Array | None]:
