@@ -19,7 +19,8 @@ TARGETS = {
 PARTS = {
     **TARGETS,
     "peers": "jobs",
-    **dict.fromkeys(["small", "long", "wide", "analysis", "variety"], "shapes"),
+    **dict.fromkeys(["small", "long", "wide", "analysis"], "shapes"),
+    "variety": "variety",
     "dbt": "under_dbt",
     "predictions": "predictions",
 }

@@ -1,6 +1,5 @@
-"""Inputs of other shapes: small, long, wide, and each encoder and kind of source."""
+"""Inputs of other shapes: small, long and wide."""
 
-import json
 import os
 import subprocess
 import sys
@@ -16,7 +15,6 @@ import sqlcat
 from benchmarks import workload
 from benchmarks.jobs import Result, run_once
 from benchmarks.report import Comparison, medians
-from sqlcat.encoders import ENCODERS
 
 COUNTS = sqlcat.Spec(features=dict.fromkeys(workload.FEATURES, "count"))
 
@@ -118,48 +116,3 @@ def analysis(options):
     yield Comparison("profile", "the count job", profile, count, 1 / 2)
     yield Comparison("profile with a target", "the count job", with_target, count, 1 / 2)
     yield Comparison("suggest", "the count job", suggest, count, 1 / 10)
-
-
-def variety(options):
-    """Every encoder, scheme and kind of source on uniform labels, beside `count` on Parquet."""
-    frame = uniform(options.rows // 5, (12, 12, 20_000, 20_000))
-    frame = frame.assign(x=frame.id % 977 / 7, key=frame.id.astype(str).radd("k"))
-    few, many = ["f0", "f1"], ["f2", "f3"]
-    with scratch() as folder:
-        parquet, integers, csv, output = (
-            Path(folder, n) for n in ("a.parquet", "b.parquet", "a.csv", "out.parquet")
-        )
-        frame.to_parquet(parquet)
-        frame.assign(**{c: frame[c].str[1:].astype(int) for c in few + many}).to_parquet(integers)
-        frame.to_csv(csv, index=False)
-
-        def spec(encoder, columns=few + many, **more):
-            written = {"target": "y", "key": "id", "keep": ["id"], **more}
-            return sqlcat.Spec(**written, features=dict.fromkeys(columns, encoder))
-
-        def job(spec, source=parquet):
-            return partial(spec.fit_write, source, output)
-
-        jobs = {}
-        for kind, encoder in ENCODERS.items():
-            narrow = encoder().needs_labels() or encoder.named_by_label
-            jobs[kind] = job(
-                spec(kind, ["x"] if encoder.numeric else few if narrow else few + many)
-            )
-        spec_file = Path(folder, "spec.yml")
-        spec_file.write_text(json.dumps(spec("count").to_dict()))
-        jobs |= {
-            "target, text key": job(spec("target", key="key")),
-            "target, leave one out": job(spec("target", folds="leave_one_out")),
-            "target, past only": job(spec("target", time="x")),
-            "target, cross": job(spec({"from": ["f0", "f2"], "encode": "target"}, ["pair"])),
-            "count, integer labels": job(spec("count"), integers),
-            "count, CSV": job(spec("count"), csv),
-            "count, pandas frame": partial(spec("count").fit_transform, frame),
-            "count, command line": command(
-                sys.executable, "-m", "sqlcat", "run", spec_file, parquet, "-o", output
-            ),
-        }
-        (baseline,) = medians(3, jobs.pop("count"))
-        for case, run in jobs.items():
-            yield Comparison(case, "count", *medians(1, run), baseline, None)
