@@ -24,7 +24,11 @@ TIMES = {
 @pytest.mark.parametrize("time", TIMES)
 def test_memory_equals_sql(time, more):
     window = {"window": 12 if time in ("number", "no ties") else "12 hours"}
+    half_life = {"half_life": 5 if time in ("number", "no ties") else "5 hours"}
+    brief = {"half_life": 0.02 if time in ("number", "no ties") else "1 minute"}
     features = {
+        "recent": of("c", "recency", {"count": half_life}, {"target": {"smooth": 0, **brief}}),
+        "both": of("d", {"target": {"smooth": 2, **half_life, **window}}, "recency", top=2),
         "c": of("c", "count", "frequency", "target", "one_hot", {"count": window}),
         "pooled": of("c", {"target": {"smooth": "james_stein"}}, "count", top=2),
         "pair": of(["c", "d"], {"target": {"smooth": 5, **window}}, {"frequency": window}),
