@@ -15,6 +15,7 @@ from benchmarks.report import chart, print_row
 TARGETS = {
     **dict.fromkeys(["files", "frames", "past", "one_row"], "in_process"),
     **dict.fromkeys(["listed", "models", "postgres", "spark"], "warehouses"),
+    "released": "released",
 }
 PARTS = {
     **TARGETS,
@@ -35,7 +36,7 @@ def parse_options() -> argparse.Namespace:
         dest="parts",
         action="store_const",
         const=list(TARGETS),
-        help="the first 8 parts",
+        help=f"the first {len(TARGETS)} parts",
     )
     add("--rows", type=int, default=5_000_000, help="default: 5000000")
     add("--jobs", nargs="+", choices=workload.JOBS, default=workload.JOBS)

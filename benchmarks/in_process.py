@@ -52,11 +52,11 @@ def files(options):
             )
 
 
-def beside_polars(case, spec, frame, query, goal, repeats, **how):
+def beside_polars(case, spec, frame, query, goal, repeats):
     results = {}
 
     def ours():
-        results["ours"] = spec.fit_transform(frame, output="polars", **how)
+        results["ours"] = spec.fit_transform(frame, output="polars")
 
     def theirs():
         results["theirs"] = query(frame.lazy()).collect()
@@ -97,7 +97,6 @@ def past(options):
 
     targets, query = spec({"target": {"smooth": SMOOTH}}), with_polars.past_targets
     yield beside_polars("Past-only target", targets, frame, query, 3, options.repeats)
-    yield beside_polars("Past-only target, in SQL", targets, frame, query, None, 1, style="join")
     counts, query = spec({"count": {"window": WINDOW}}), with_polars.window_counts
     yield beside_polars("Count in a window", counts, frame, partial(query, window=WINDOW), None, 1)
     with duckdb.connect() as db:
