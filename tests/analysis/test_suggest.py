@@ -319,6 +319,8 @@ def test_amazon_access(shared_data):
     specs = [(quality.suggested(task, train, "tree"), train, test) for train, test in task.splits]
     predictions = [quality.with_sqlcat(task, *own, "tree") for own in specs]
     assert quality.scores(task, predictions).mean() >= 0.890
+    shuffled = [quality.shuffled_score(task, spec, train, "tree") for spec, train, _ in specs[:3]]
+    assert np.mean(shuffled) < 0.53
 
 
 def test_the_positive_label_is_named(mixed):

@@ -92,3 +92,22 @@ def test_a_separate_y_goes_by_position():
     ]:
         with pytest.raises(SqlcatError, match=message):
             sqlcat.suggest(source, y=values)
+
+
+def test_ordered_folds_are_for_trees_with_target_values():
+    rows, codes, random = labels(1000, shop=80, plan=3)
+    rows["y"] = codes["shop"] % 2 + random.normal(size=1000)
+    spec = sqlcat.suggest(rows, "y")
+    assert "cannot read the target back.\nfolds: {ordered: 10}" in spec.to_yaml()
+    assert inputs(spec, rows).notna().all(axis=None)
+    assert sqlcat.suggest(rows, "y", model="linear").folds == 5
+    assert sqlcat.suggest(rows[:100], "y").folds == 5
+    assert sqlcat.suggest(rows[["plan", "y"]], "y").folds == 5
+
+
+def test_a_cross_is_kept_for_its_count_alone():
+    """Rare pairs have a higher target. Most have one row, so their mean target says nothing."""
+    rows, codes, random = labels(20_000, a=300, b=300, c=5, d=5)
+    rows["y"] = random.normal(size=(5, 5))[codes["c"], codes["d"]] + random.normal(size=20_000)
+    rows["y"] -= 0.2 * np.log(rows.groupby(["a", "b"])["a"].transform("size"))
+    assert crosses(sqlcat.suggest(rows, "y")) >= {("a", "b"), ("c", "d")}
