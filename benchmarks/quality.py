@@ -1,9 +1,11 @@
 """Suggested specs against skrub's TableVectorizer and CatBoost, on the same splits.
 
     python -m benchmarks.quality FOLDER [--data NAME]... [--model tree|linear] [--rivals FILE]
+    python -m benchmarks.quality FOLDER --orders N [--data NAME]...
 
 FOLDER has the public data sets that are not on PyPI. Every tool learns only from the training rows
-of a split. FILE keeps the rivals' predictions from one run to the next.
+of a split. FILE keeps the rivals' predictions from one run to the next. `--orders` scores sqlcat
+alone, with the training rows in N random orders, which shows how much of a score is chance.
 """
 
 import argparse
@@ -205,18 +207,37 @@ def table_row(name, task, model, kept):
     return f"| {' | '.join(cells)} | {shuffled:.3f} |"
 
 
+def in_random_order(task, seed, model):
+    """sqlcat's score with each split's training rows shuffled. With no key, that moves folds."""
+    random = np.random.default_rng(seed)
+    splits = [(random.permutation(train), test) for train, test in task.splits]
+    ours = [with_sqlcat(task, suggested(task, a, model), a, b, model) for a, b in splits]
+    return scores(task, ours).mean()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--data", action="append", choices=[*FILES, *FROM_PYPI])
     parser.add_argument("--model", choices=["tree", "linear"], default="tree")
     parser.add_argument("--rivals")
+    parser.add_argument("--orders", type=int)
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "Found unknown categories")
+    names = arguments.data or [*FILES, *FROM_PYPI]
+    tasks = (
+        (x, FROM_PYPI[x]() if x in FROM_PYPI else from_file(arguments.folder, x)) for x in names
+    )
+    if arguments.orders:
+        for name, task in tasks:
+            found = [
+                in_random_order(task, seed, arguments.model) for seed in range(arguments.orders)
+            ]
+            print(f"{name}: {np.mean(found):.4f}, from {min(found):.4f} to {max(found):.4f}")
+        return
     print("| Data | Metric | sqlcat | skrub | CatBoost | Shuffled |\n|---|---|---|---|---|---|")
     with shelve.open(arguments.rivals) if arguments.rivals else shelve.Shelf({}) as kept:
-        for name in arguments.data or [*FILES, *FROM_PYPI]:
-            task = FROM_PYPI[name]() if name in FROM_PYPI else from_file(arguments.folder, name)
+        for name, task in tasks:
             print(table_row(name, task, arguments.model, kept), flush=True)
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from sqlcat import progress
 from sqlcat.analysis.suggest.candidates import Candidate
-from sqlcat.analysis.suggest.trials import NO_GAIN, Columns, Gain, Trials, Tried
+from sqlcat.analysis.suggest.trials import NO_GAIN, Columns, Gain, Trials, Tried, Variant
 from sqlcat.analysis.suggest.variants import Variants
 
 # The chance that noise alone yields any candidate at all.
@@ -16,6 +16,7 @@ _FALSE_ALARM = 0.001
 _FALSE_DISCOVERIES = 0.02
 _BASE_COLUMNS = 24
 _LEAST_SHARE = 0.0002  # of the target's variance, for a feature not to be a repeat of others
+_LEAST_SHARE_OF_A_COUNT = 0.00002  # trees get more from a cross's count than a line does
 
 T = TypeVar("T", bound=Tried)
 
@@ -78,9 +79,17 @@ def search(
 def _worth_keeping(trials: Trials, gains: Mapping[Any, Gain], searches: int) -> dict[Tried, Gain]:
     """The candidates that are more than noise, and do not only repeat one another."""
     real = _beyond_noise(gains, searches)
-    if len(real) > 1:
-        real = trials.without_repeats({c: gains[c] for c in real}, _LEAST_SHARE) or real[:1]
-    return {candidate: gains[candidate] for candidate in real}
+    counts = {
+        Variant(c, "count"): c for c in real if isinstance(c, tuple) and gains[c].unsupervised
+    }
+    others = [candidate for candidate in real if candidate not in counts.values()]
+
+    def distinct(values: list[Any], least: float) -> list[Any]:
+        return (trials.without_repeats(values, least) or values[:1]) if len(values) > 1 else values
+
+    kept = distinct(others, _LEAST_SHARE)
+    kept += [counts[count] for count in distinct(list(counts), _LEAST_SHARE_OF_A_COUNT)]
+    return {candidate: gains[candidate] for candidate in kept}
 
 
 def _prefixes(

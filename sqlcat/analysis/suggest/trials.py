@@ -155,21 +155,13 @@ class Trials:
                 gains[cross] = replace(min(gains[cross], by_count, key=lambda g: g.chance), tests=2)
         return gains
 
-    def without_repeats(self, gains: Mapping[Tried, Gain], least: float) -> list[Tried]:
+    def without_repeats(self, candidates: Sequence[Tried], least: float) -> list[Tried]:
         """Take the candidate that adds most to the base and to those taken, for as long as that is
-        at least the share `least` of the target's variance.
-
-        A cross that gained by its count is judged by that, beside the counts of its columns.
-        """
-        candidates = list(gains)
-        counted = [c for c in candidates if isinstance(c, tuple) and gains[c].unsupervised]
-        columns = dict.fromkeys(name for cross in counted for name in cross)
-        given: list[Tried] = [_PRIOR, _BASE, *(Variant((name,), "count") for name in columns)]
-        counts: dict[Tried, Tried] = {cross: Variant(cross, "count") for cross in counted}
-        group = [*given, *(counts.get(candidate, candidate) for candidate in candidates)]
+        at least the share `least` of the target's variance."""
+        group = [_PRIOR, _BASE, *candidates]
         covariance = self._encoded(group).covariances([[*group, _Y]])[0][1]
-        left, taken = unexplained(covariance, len(given)), []
-        floor = 1e-7 * np.diag(covariance)[len(given) : -1] + 1e-13
+        left, taken = unexplained(covariance, 2), []
+        floor = 1e-7 * np.diag(covariance)[2:-1] + 1e-13
         for _ in candidates:
             shares = left[-1, :-1] ** 2 / np.maximum(np.diag(left)[:-1], floor) / covariance[-1, -1]
             if shares[best := int(shares.argmax())] < least:
