@@ -1,5 +1,6 @@
 """Encoders that are a function of a category's position in an order."""
 
+from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
@@ -44,7 +45,11 @@ class Positional(Encoder):
     )
 
     def listed(self) -> list[Level] | None:
-        return None if isinstance(self.order, str) else [Level.of(c) for c in self.order]
+        return None if isinstance(self.order, str) else self._levels
+
+    @cached_property
+    def _levels(self) -> list[Level]:
+        return [Level.of(category) for category in self.order]
 
     def needs_labels(self) -> bool:
         return self.listed() is None

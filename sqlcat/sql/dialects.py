@@ -10,7 +10,7 @@ from sqlcat.sql import literals
 from sqlcat.sql.keywords import reserved_words
 from sqlcat.sql.layout import Text
 
-_PRIMITIVES = {
+_PRIMITIVES: dict[str, str | None] = {
     "_text": "CAST({0} AS VARCHAR)",
     "_integer": "CAST({0} AS BIGINT)",
     "_double": "CAST({0} AS DOUBLE)",
@@ -32,6 +32,7 @@ _PRIMITIVES = {
     "_greatest": "GREATEST({0}, {1})",
     "_least": "LEAST({0}, {1})",
     "_star_except": "{0} EXCEPT ({1})",
+    "_listed": None,  # the text that the JSON object {1} has for {0}, found without a search
     # With no function that raises, a cast that cannot succeed carries the message.
     "_require": "CASE WHEN {0} THEN TRUE ELSE CAST({1} || {2} AS INTEGER) = 0 END",
 }
@@ -113,6 +114,7 @@ _SPARK = {
     "_trim": "TRIM(BOTH ' ' FROM {0})",
     "_contains": "(INSTR({0}, {1}) > 0)",
     "_matches": "({0} RLIKE {1})",
+    "_listed": "TRY_ELEMENT_AT(FROM_JSON({1}, 'MAP<STRING, STRING>'), {0})",
     "_is_nan": "ISNAN({0})",
     # FLOOR gives a BIGINT, which saturates. A double of 2^52 or more is whole already.
     "_floor": "CASE WHEN ABS({0}) < 4503599627370496 THEN CAST(FLOOR({0}) AS DOUBLE) ELSE {0} END",
@@ -162,6 +164,9 @@ _ALL = [
             "_flag_if": "CAST(({0}) IS TRUE AS TINYINT)",
             "_exact": '({0} COLLATE "C")',
             "_matches": "REGEXP_FULL_MATCH({0}, {1})",
+            # A MAP is searched from its start, and this is a hash join.
+            "_listed": "CAST((SELECT JSON_EXTRACT_STRING(listed.value, '$') "
+            "FROM JSON_EACH({1}) AS listed WHERE listed.key = {0}) AS VARCHAR)",
             "_replace_pattern": "REGEXP_REPLACE({0}, {1}, {2}, 'g')",
             # Parquet's statistics leave NaN out, and DuckDB would answer a plain ISNAN from them.
             "_is_nan": "ISNAN(NEXTAFTER({0}, 0))",
@@ -200,6 +205,7 @@ _ALL = [
             "_lower": "(LOWER(TRANSLATE({0}, '\u0130\u03a3', 'i\u03c3') "
             'COLLATE "und-x-icu") COLLATE "C")',
             "_matches": "({0} ~ {1})",
+            "_listed": "(CAST({1} AS JSONB) ->> {0})",
             "_replace_pattern": "REGEXP_REPLACE({0}, {1}, {2}, 'g')",
             "_hash32": "CAST(CAST('x' || SUBSTR(MD5({0}), 25, 8) AS BIT(32)) AS BIGINT)",
             "_epoch_micros": "CAST(EXTRACT(EPOCH FROM {0}) * 1000000 AS BIGINT)",
@@ -229,6 +235,7 @@ _ALL = [
             "CAST({0} AS VARCHAR) AS DOUBLE) AS DECIMAL(38, 0)) AS VARCHAR) "
             "ELSE CAST({0} AS VARCHAR) END",
             "_matches": "REGEXP_LIKE({0}, {1})",
+            "_listed": "ELEMENT_AT(CAST(JSON_PARSE({1}) AS MAP(VARCHAR, VARCHAR)), {0})",
             "_is_nan": "IS_NAN({0})",
             "_hash32": "FROM_BASE(SUBSTR(TO_HEX(MD5(TO_UTF8({0}))), 25, 8), 16)",
             "_epoch_micros": "(CAST(FLOOR(TO_UNIXTIME({0})) AS BIGINT) * 1000000 + "

@@ -31,11 +31,12 @@ from sqlcat.sql.lookups import (
     among,
     beyond_joins,
     form,
+    listed_code,
 )
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.relation import SOURCE, Relation
 from sqlcat.sql.schemes import LeaveOneOut
-from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, primitive, sql
+from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, may_reorder, primitive, sql
 
 Style: TypeAlias = Literal["auto", "case", "join", "window"]
 
@@ -142,7 +143,7 @@ class Query:
         for name, items in self._items.items():
             joins.append(items.join(table(rows, SOURCE), laterals, of_items[name]))
         position = self._request.source.row_position()
-        reorders = self._request.ordered and (joins or self.reads_all_rows)
+        reorders = self._request.ordered and (joins or self.reads_all_rows or self._has_lists)
         query = select(
             self._columns,
             table(rows, SOURCE),
@@ -151,6 +152,11 @@ class Query:
             order=[position] if position and reorders else [],
         )
         return self._ctes.finish(query)
+
+    @property
+    def _has_lists(self) -> bool:
+        steps = (node for added in self._steps.values() for node in added.values())
+        return any(map(may_reorder, [*self._columns, *self._guards, *steps]))
 
     def _generated(self) -> dict[str, Node]:
         columns = {}
@@ -203,8 +209,7 @@ class Query:
             case row.Flag():
                 return primitive("_flag_if", matches(labels, part.level.labels))
             case row.ListedCode():
-                codes = [(matches(labels, x.labels), literal(code)) for x, code in part.codes]
-                return case(codes, literal(part.default))
+                return listed_code(labels, part)
             case row.Among():
                 return among(labels, [level.labels for level in part.levels])
             case row.Known():

@@ -8,13 +8,13 @@ from typing import Literal, TypeAlias
 
 from sqlglot import exp
 
-from sqlcat.encoders.formula import Constant
+from sqlcat.encoders.formula import Constant, ValueType
 from sqlcat.errors import SqlcatError
 from sqlcat.plan.features import FALSE_WORDS, TRUE_WORDS
 from sqlcat.plan.inputs import ColumnType, LabelInput
 from sqlcat.plan.outputs import missing_label
 from sqlcat.sql.relation import GAPS, Typed
-from sqlcat.sql.trees import Node, all_of, case, cast, joined, literal, sql
+from sqlcat.sql.trees import Node, all_of, case, cast, joined, listed, literal, sql
 
 LabelType: TypeAlias = Literal["text", "integer", "double", "unknown"]
 
@@ -23,6 +23,7 @@ _FRACTION = re.compile(r"-?[0-9]+([.][0-9]*)?(e[-+]?[0-9]+)?")
 # Stands for any fraction where training had whole numbers alone, so that it is unseen.
 _A_FRACTION = -(2**63 - 1)
 _NOT_A_NUMBER = -1e300  # likewise, for a word where training had fractions
+_FEW_LISTED = 32  # a CASE tries its branches in turn, so a longer list is looked up by key
 NUMBER_PATTERN = " *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *"
 
 
@@ -241,13 +242,42 @@ def filled(label: Label, filler: Constant | Node) -> Label:
 
 
 def _grouped(label: Label, groups: dict[Constant, Constant]) -> Label:
-    members: dict[Constant, list[Constant]] = {}
-    for member, group in groups.items():
-        members.setdefault(group, []).append(member)
-    rest = _holding(label, [*members, *(groups if label.type == "unknown" else ())])
+    rest = _holding(label, [*groups.values(), *(groups if label.type == "unknown" else ())])
     result = replace(rest, truth=None)
-    branches = [(label.among(these), literal(result.spell(g))) for g, these in members.items()]
+    pairs = zip(groups, map(result.spell, groups.values()), strict=True)
+    if is_long_list([label], len(groups)):
+        kind: ValueType = "integer" if result.type == "integer" else "text"
+        return replace(result, node=by_key(label, pairs, kind, rest.node))
+    members: dict[Constant, list[Constant]] = {}
+    for member, group in pairs:
+        members.setdefault(group, []).append(member)
+    branches = [(label.among(these), literal(group)) for group, these in members.items()]
     return replace(result, node=case(branches, rest.node))
+
+
+def is_long_list(labels: Sequence[Label], size: int) -> bool:
+    """Whether a list is one for `by_key`. A key is one text, and a fraction's differs by engine."""
+    return size > _FEW_LISTED and len(labels) == 1 and labels[0].type != "double"
+
+
+def by_key(
+    label: Label, pairs: Iterable[tuple[Constant, Constant]], kind: ValueType, default: Node
+) -> Node:
+    """The result that is first paired with the label, or else the default."""
+    results: dict[Constant, Constant] = {}
+    for key, result in pairs:
+        if (spelled := label.spell(key)) is not None or key is None:
+            results.setdefault(spelled, result)
+    branches = [(label.equals(None), literal(results.pop(None)))] if None in results else []
+    if to_null := [key for key, result in results.items() if result is None]:
+        branches.append((label.among(to_null), literal(None)))
+        results = {key: result for key, result in results.items() if result is not None}
+    if results:
+        text = replace(label, of_floats="").text()
+        found = listed(label.comparable().node, text.node, results, kind)
+        template = ":found" if isinstance(default, exp.Null) else "COALESCE(:found, :default)"
+        default = sql(template, found=found, default=default)
+    return case(branches, default)
 
 
 def sort_keys(label: Label) -> list[Node]:

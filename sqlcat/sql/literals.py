@@ -1,9 +1,11 @@
 """How engines spell text, numbers, names and rows. `dialects` says who uses which."""
 
+import json
 import math
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 
 from sqlcat.sql.layout import INDENTED, LINE, WIDTH, Group, Text, enclosed, separated
 
@@ -64,6 +66,14 @@ def prefixed(prefix: str, code: str) -> Callable[[str], str]:
 
 def hex_escaped(text: str) -> str:
     return _with_escapes(text, "\\'", lambda c: "".join(f"\\x{b:02X}" for b in c.encode()))
+
+
+def json_object(entries: Mapping[str, str], string: Callable[[str], str]) -> Text:
+    """One string, which may break between its entries, as JSON ignores white space there."""
+    texts = "".join([*entries, *entries.values()])
+    mark = next(mark for mark in map(chr, count(0xE000)) if mark not in texts)
+    written = string(json.dumps(entries, ensure_ascii=False, separators=(f",{mark}", ": ")))
+    return Group(*separated(written.split(mark), INDENTED))
 
 
 def double_quoted(name: str) -> str:

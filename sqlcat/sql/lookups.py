@@ -8,13 +8,14 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlcat.encoders.formula import Value, ValueType
+from sqlcat.encoders.row import ListedCode
 from sqlcat.errors import SqlcatError
 from sqlcat.plan.learned import ARROW_TYPES, Fold, MappingTable
 from sqlcat.plan.mappings import MappingPlan
 from sqlcat.plan.names import in_fold, value_column
 from sqlcat.sql.clauses import Ctes, left_join, select, table
 from sqlcat.sql.dialects import Dialect
-from sqlcat.sql.labels import Label, matches
+from sqlcat.sql.labels import Label, by_key, is_long_list, matches
 from sqlcat.sql.rendering import literal_rows
 from sqlcat.sql.trees import Node, all_of, any_of, case, cast, column, literal, sql
 
@@ -84,6 +85,15 @@ def among(labels: Sequence[Label], categories: Sequence[Sequence[Any]]) -> Node:
         if any(category[0] is None for category in categories):
             return sql(":null OR :found", null=labels[0].equals(None), found=found)
     return sql("COALESCE(:found, FALSE)", found=found)
+
+
+def listed_code(labels: Sequence[Label], wanted: ListedCode) -> Node:
+    default = literal(wanted.default)
+    if not is_long_list(labels, len(wanted.codes)):
+        return case([(matches(labels, x.labels), literal(n)) for x, n in wanted.codes], default)
+    pairs = [(level.labels[0], code) for level, code in wanted.codes]
+    whole = all(isinstance(code, int) for _, code in pairs)
+    return by_key(labels[0], pairs, "integer" if whole else "double", default)
 
 
 def _constant(value: Any, kind: ValueType) -> Node:

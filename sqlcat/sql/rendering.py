@@ -30,7 +30,7 @@ from sqlcat.sql.layout import (
     separated,
 )
 from sqlcat.sql.translate import Untranslatable, translated
-from sqlcat.sql.trees import Node, cast, column, rebuild
+from sqlcat.sql.trees import Node, case, cast, column, literal, rebuild, sql
 
 _Columns = Mapping[str, tuple[ValueType, Sequence[Constant]]]
 _MOST_GROWTH = 200  # of an expression in translation, where nesting can double it at each step
@@ -304,6 +304,8 @@ class _Renderer:
             return self.write(arguments[2])
         if name == "_rows":
             return self._rows(node.args["columns"])
+        if name == "_listed":
+            return self._listed(node)
         if name == "_foreign":
             return self._foreign(node.args["tree"][0], node.args["dialect"], node.args["text"])
         if name == "_matches":
@@ -315,6 +317,26 @@ class _Renderer:
         elif name in ("_exact", "_text_order") and isinstance(arguments[0], exp.Binary):
             written[0] = guarded(written[0])
         return self._spell(name, *written)
+
+    def _listed(self, node: Node) -> Text:
+        (label, text), kind = node.expressions, node.args["kind"]
+        labels, results = node.args["labels"], node.args["results"]
+        entries = dict(zip(map(str, labels), map(str, results), strict=True))
+        # PostgreSQL's JSON cannot hold NUL, and `_string` says so.
+        if self._dialect.primitives["_listed"] and "\0" not in "".join(
+            [*entries, *entries.values()]
+        ):
+            key = guarded(self.write(text)) if isinstance(text, exp.Binary) else self.write(text)
+            found = self._spell("_listed", key, literals.json_object(entries, self._string))
+            return found if kind == "text" else self._spell(f"_{kind}", found)
+        members: dict[Constant, list[Node]] = {}
+        for member, result in zip(labels, results, strict=True):
+            members.setdefault(result, []).append(literal(member))
+        branches = [
+            (sql(":x IN (:own)", x=label, own=own), literal(result))
+            for result, own in members.items()
+        ]
+        return self.write(case(branches))
 
     def _rows(self, columns: _Columns) -> Text:
         written = []

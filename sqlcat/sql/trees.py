@@ -5,7 +5,7 @@ whose name starts with an underscore is a primitive, which each dialect spells i
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -109,6 +109,20 @@ def column(name: str, table: str | None = None) -> Node:
 def case(branches: Iterable[tuple[Node, Node]], default: Node | None = None) -> Node:
     ifs = [exp.If(this=condition, true=result) for condition, result in branches]
     return exp.Case(ifs=ifs, default=default) if ifs else default or exp.Null()
+
+
+def listed(label: Node, text: Node, results: Mapping[Constant, Constant], kind: ValueType) -> Node:
+    """The result for a label, whose `text` is given too. NULL if the label is not listed.
+
+    The results are kept as plain data, since a node for each is slow.
+    """
+    data = {"labels": tuple(results), "results": tuple(results.values()), "kind": kind}
+    return exp.Anonymous(this="_listed", expressions=[label, text], **data)
+
+
+def may_reorder(node: Node) -> bool:
+    """Whether an expression has a part that DuckDB runs as a join, which reorders the rows."""
+    return any(found.name == "_listed" for found in node.find_all(exp.Anonymous))
 
 
 def joined(template: str, nodes: Sequence[Node]) -> Node:

@@ -15,16 +15,20 @@ SOURCES = {
 }
 
 
-@on("duckdb", "postgres")
-@pytest.mark.parametrize("connected", [False, True])
-@pytest.mark.parametrize("apart", [False, True])
-def test_labels_that_differ_in_case_stay_apart(site, connected, apart):
+def add_collations(site):
     if site.name == "postgres":
         site.rows("CREATE EXTENSION IF NOT EXISTS citext")
         site.rows(
             "CREATE COLLATION IF NOT EXISTS folded "
             "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
         )
+
+
+@on("duckdb", "postgres")
+@pytest.mark.parametrize("connected", [False, True])
+@pytest.mark.parametrize("apart", [False, True])
+def test_labels_that_differ_in_case_stay_apart(site, connected, apart):
+    add_collations(site)
     spec = sqlcat.Spec.from_dict({"keep": ["id"], "features": {"c": ["count", "ordinal"]}})
     for source in SOURCES[site.name]:
         at = site.at if connected else {"dialect": site.dialect}
