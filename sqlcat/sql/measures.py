@@ -7,7 +7,7 @@ from sqlcat.sql import folds
 from sqlcat.sql.clauses import Ctes, passed, select, table
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.relation import SOURCE
-from sqlcat.sql.trees import Node, column, sql
+from sqlcat.sql.trees import Node, column, may_reorder, sql
 
 # What can be asked of a column `x`.
 MEASURES = {
@@ -70,7 +70,9 @@ def sample_query(
 def value_query(reader: Reader, value: Node) -> Node:
     """A value of each row, in order."""
     ctes = Ctes(reader.relation.mentions)
-    return ctes.finish(select({"value": value}, table(reader.relation.imported(ctes), SOURCE)))
+    rows, position = table(reader.relation.imported(ctes), SOURCE), reader.relation.row_position()
+    order = [position] if position and may_reorder(value) else []
+    return ctes.finish(select({"value": value}, rows, order=order))
 
 
 def fold_query(reader: Reader) -> Node:
