@@ -275,8 +275,8 @@ def monitor(models: ModelSet, mappings: Mappings) -> ModelFile:
     ctes.add("trained", inline_rows(pa.Table.from_pylist(trained)))
     for cte in labelled.args.pop("with_").expressions:
         ctes.add(cte.alias, cte.this)
-        if cte.args.get("materialized") is False:
-            ctes.inline(cte.alias)
+        if (stored := cte.args.get("materialized")) is not None:
+            (ctes.store if stored else ctes.inline)(cte.alias)
     ctes.add("labelled", labelled)
     for name, template in _STEPS.items():
         ctes.add(name, sql(template))

@@ -93,10 +93,14 @@ class CategorySums:
 
 
 def live_sums(
-    rows: TrainingRows, mapping: MappingPlan, sums: Sequence[RowSum], grain: tuple[str, ...]
+    rows: TrainingRows,
+    mapping: MappingPlan,
+    sums: Sequence[RowSum],
+    grain: tuple[str, ...],
+    ctes: Ctes | None = None,
 ) -> CategorySums:
-    """Add up the training rows by a mapping's labels and by `grain`."""
-    labels = {}
+    """Add up the training rows by a mapping's labels and by `grain`, in their `ctes` or others."""
+    ctes, labels = ctes or rows.ctes, {}
     for name, label in zip(mapping.label_columns, rows.labels(mapping), strict=True):
         labels[name] = label
         if label.type == "unknown":
@@ -108,7 +112,7 @@ def live_sums(
     source = rows.read()
     if any(node is not None and not isinstance(node, exp.Column) for node in inputs.values()):
         computed = {name: node for name, node in inputs.items() if node is not None}
-        source = rows.ctes.add(f"{mapping.stem}_rows", select(computed, source))
+        source = ctes.add(f"{mapping.stem}_rows", select(computed, source))
         inputs |= passed(computed)
     keys = {name: node for name in (*labels, *grain) if (node := inputs[name])}
     totals = {statistic.name: aggregate(statistic, inputs) for statistic in sums}
@@ -116,11 +120,11 @@ def live_sums(
         totals[FIRST_SEEN] = sql("MIN(:x)", x=inputs["appearance"])
     if mapping.key.split:
         lists = select(keys | totals, source, group=list(keys.values()))
-        source, keys, totals = items(rows.ctes, mapping, lists, list(totals), grain)
+        source, keys, totals = items(ctes, mapping, lists, list(totals), grain)
         labels = {"label": Label(keys["label"], "text")}
     own = {"kind": kind(mapping.key, [keys[name] for name in mapping.label_columns])}
     return CategorySums(
-        rows.ctes,
+        ctes,
         mapping.stem,
         select(own | keys | totals, source, group=list(keys.values())),
         scope=(),

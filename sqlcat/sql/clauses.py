@@ -86,6 +86,11 @@ def filtered(query: Node, condition: Node) -> Node:
     return exp.Select(**{**query.args, "where": exp.Where(this=condition)})
 
 
+def one_for_each(query: Node, key: str) -> Node:
+    """PostgreSQL's DISTINCT ON a column of the query."""
+    return exp.Select(**{**query.args, "distinct": exp.Distinct(on=column(key))})
+
+
 def extended(source: str, alias: str, columns: Mapping[str, Node]) -> Node:
     """Every column of a CTE, and some more."""
     star = exp.Column(this=exp.Star(), table=identifier(alias))
@@ -134,7 +139,13 @@ class Ctes:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self.name = Namer(taken)
         self._bodies: dict[str, Body] = {}
-        self._inlined: set[str] = set()
+        self._stored: dict[str, bool] = {}
+
+    def nested(self) -> "Ctes":
+        """The CTEs of a query inside this one, whose names hide none of these."""
+        inner = Ctes()
+        inner.name = self.name
+        return inner
 
     def add(self, wanted: str, body: Body) -> str:
         return self.put(self.name(wanted), body)
@@ -146,7 +157,11 @@ class Ctes:
 
     def inline(self, name: str) -> None:
         """Ask that each reader scan the CTE's own input, not a stored copy of its rows."""
-        self._inlined.add(name)
+        self._stored[name] = False
+
+    def store(self, name: str) -> None:
+        """Ask that the CTE be planned apart and run once."""
+        self._stored[name] = True
 
     def finish(self, query: Node) -> Node:
         bodies = {n: b if isinstance(b, exp.Expr) else b() for n, b in self._bodies.items()}
@@ -154,7 +169,7 @@ class Ctes:
             exp.CTE(
                 this=body,
                 alias=exp.TableAlias(this=identifier(name)),
-                materialized=False if name in self._inlined else None,
+                materialized=self._stored.get(name),
             )
             for name, body in bodies.items()
             if body is not None

@@ -73,6 +73,7 @@ class Dialect:
     plans_by_statistics: bool = False  # and sorts every row to join on anything but a column
     joins_laterally: bool = False
     stores_ctes: bool = False  # unless they are NOT MATERIALIZED
+    plans_ctes_as_one: bool = False  # in a time that grows far faster than their number
     types_by_first_row: bool = False  # so that a table of literal text may get a narrow column
     only_advises_length: bool = False  # takes a query past `most_query_bytes`
     settings: str = ""  # ends each query
@@ -82,6 +83,7 @@ class Dialect:
     scratch_table: str = "CREATE TEMPORARY TABLE {} AS {}"
     case_labels: int = 10  # the most labels for which CASE is chosen over a join
     most_case_labels: int = 1_000
+    most_joins: int = 100  # past which small mappings are written into expressions
     most_literal_rows: int = 100_000
     most_columns: int = 5_000
     most_query_bytes: int | None = None
@@ -216,11 +218,13 @@ _ALL = [
         decimal_digits=1_000,
         holds_nul=False,
         plans_by_statistics=True,
+        plans_ctes_as_one=True,
         joins_laterally=True,
         stores_ctes=True,
         after_refusal='"',
         replaces="in_transaction",
         most_case_labels=10_000,
+        most_joins=8,  # each copies every column so far
         most_literal_rows=1_000_000,
         most_columns=1_600,
     ),

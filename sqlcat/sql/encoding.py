@@ -90,7 +90,9 @@ class Query:
         self._imported = source.imported(self._ctes)
         basis = learned if learned.frozen else replace(learned, modes={})
         reader = Reader(basis, other or source, strict=not learned.frozen)
-        self._training = LiveTraining(self._ctes, reader, None if other else self._imported)
+        self._training = LiveTraining(
+            self._ctes, reader, request.dialect, None if other else self._imported
+        )
         self._history = History(self._training, self._reader, self._imported)
         self._alias = Namer([*(source.columns or learned.column_types), source.position or ""])
         self._aliases: dict[Hashable, str] = {}
@@ -344,14 +346,17 @@ class Query:
         kind: type[CaseLookup | JoinLookup] = JoinLookup
         if form(rows, request.dialect, self._style(mapping)) == "case":
             # A CASE on the label inside one on the fold is hard to read.
-            readable = not (request.runs_here or request.style == "case" or self._crowded)
+            few = len(self._plan.mappings) <= request.dialect.most_joins
+            readable = few and not (request.runs_here or request.style == "case")
             small = 0 < rows.labelled.num_rows <= request.dialect.case_labels
             kind = FoldJoinLookup if by_fold and readable and small else CaseLookup
         if (key := (mapping.name, kind.__name__)) not in self._lookups:
             labels = self._keys_of(mapping, True)
             joins_null = request.runs_here or kind is FoldJoinLookup
+            # Elsewhere a lookup by key is a join again, or no faster for so few labels.
+            keyed = request.dialect.plans_by_statistics and mapping.name in self._crowded
             self._lookups[key] = (
-                CaseLookup(rows, labels)
+                CaseLookup(rows, labels, keyed)
                 if issubclass(kind, CaseLookup)
                 else kind(mapping, rows, labels, self._ctes, request.dialect, joins_null)
             )
@@ -379,7 +384,6 @@ class Query:
                 scheme,
                 self._view(mapping, scheme),
                 training=self._training,
-                dialect=self._request.dialect,
                 every_row_matches=not (self._request.learn_from or others or regroups),
             )
         return self._lookups[key]

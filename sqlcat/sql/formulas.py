@@ -20,7 +20,7 @@ from sqlcat.plan.mappings import MappingPlan
 from sqlcat.plan.names import value_column
 from sqlcat.sql import categories
 from sqlcat.sql.categories import CategorySums
-from sqlcat.sql.clauses import descending, over, passed, select
+from sqlcat.sql.clauses import Ctes, descending, over, passed, select
 from sqlcat.sql.labels import as_text, sort_keys
 from sqlcat.sql.schemes import Sums, Whole
 from sqlcat.sql.training_rows import TrainingRows
@@ -50,12 +50,12 @@ def summand(total: Term, sums: Sums) -> Node:
 
 
 def live_mapping(
-    rows: TrainingRows, mapping: MappingPlan, scheme: Whole, kept: Node | None = None
+    rows: TrainingRows, ctes: Ctes, mapping: MappingPlan, scheme: Whole, kept: Node | None = None
 ) -> Node:
     """The query of a mapping over the training rows. `kept` has the categories of a fit."""
     sums = list(dict.fromkeys([*mapping.sums, *scheme.extra_sums]))
     grain = (*scheme.view, "y") if mapping.quantiles else scheme.view
-    counts = categories.live_sums(rows, mapping, sums, grain)
+    counts = categories.live_sums(rows, mapping, sums, grain, ctes)
     if scheme.has_unseen_row:
         counts = categories.with_unseen_rows(counts)
     if kept is not None:

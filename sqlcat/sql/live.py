@@ -11,15 +11,24 @@ from sqlcat.plan.features import target_of
 from sqlcat.plan.mappings import MappingPlan
 from sqlcat.plan.names import value_column
 from sqlcat.sql.categories import KEPT_BEFORE, exact_text
-from sqlcat.sql.clauses import Ctes, left_join, over, passed, select, subquery, table
+from sqlcat.sql.clauses import (
+    Ctes,
+    left_join,
+    over,
+    passed,
+    select,
+    subquery,
+    table,
+)
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.formulas import live_mapping, summand, write
+from sqlcat.sql.joins import Match, join_alike, join_on_key
 from sqlcat.sql.labels import Label
-from sqlcat.sql.lookups import LookupTable, carried, same, with_label_types
+from sqlcat.sql.lookups import LookupTable, carried, with_label_types
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.schemes import Folds, LeaveOneOut, Whole
 from sqlcat.sql.training_rows import TrainingRows, contribution
-from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, sql
+from sqlcat.sql.trees import Node, case, cast, column, literal, sql
 
 _TITLES = {"all": "", "other folds": "fold_", "earlier folds": "fold_", "all but one": "loo_"}
 
@@ -27,8 +36,10 @@ _TITLES = {"all": "", "other folds": "fold_", "earlier folds": "fold_", "all but
 class LiveTraining:
     """The rows that one query learns from. Their CTEs are added when they are first needed."""
 
-    def __init__(self, ctes: Ctes, reader: Reader, imported: str | None = None) -> None:
-        self.ctes, self.reader, self._given = ctes, reader, imported
+    def __init__(
+        self, ctes: Ctes, reader: Reader, dialect: Dialect, imported: str | None = None
+    ) -> None:
+        self.ctes, self.reader, self.dialect, self._given = ctes, reader, dialect, imported
         self._modes: dict[str, tuple[Node, ...]] = {}
 
     @cached_property
@@ -37,7 +48,7 @@ class LiveTraining:
 
     @cached_property
     def rows(self) -> TrainingRows:
-        return TrainingRows(self.ctes, self.reader, self._imported)
+        return TrainingRows(self.ctes, self.reader, self._imported, dialect=self.dialect)
 
     def label_names(self, mapping: MappingPlan) -> list[str]:
         """The columns of a live mapping that hold its labels."""
@@ -51,7 +62,8 @@ class LiveTraining:
         """The most frequent label of each column, as a subquery."""
 
         def mode(counted: MappingPlan) -> Node:
-            name = self.ctes.add(counted.stem, live_mapping(self.rows, counted, Whole()))
+            query = live_mapping(self.rows, self.ctes, counted, Whole())
+            name = self.ctes.add(counted.stem, query)
             first = sql(":x = 0", x=column(value_column(counted.values[0].name)))
             return subquery(select([column("label")], name, where=first))
 
@@ -59,17 +71,20 @@ class LiveTraining:
             self._modes[mapping.name] = tuple(map(mode, mapping.modes()))
         return self._modes[mapping.name]
 
-    def mapping(self, mapping: MappingPlan, scheme: Scheme, kept: Node | None) -> Node:
-        plan, rows = self.reader.plan, self.rows
+    def mapping(
+        self, mapping: MappingPlan, scheme: Scheme, kept: Node | None, ctes: Ctes | None = None
+    ) -> Node:
+        """The query of a mapping. The steps that it shares with no other may go in `ctes`."""
+        plan, rows, ctes = self.reader.plan, self.rows, ctes or self.ctes
         if not self.reader.learned.frozen:
             rows.modes[mapping.name] = self.modes(mapping)
         if scheme.by_fold:
             folds = rows.folds(mapping, and_none=plan.filters_rows)
-            return live_mapping(rows, mapping, Folds(scheme, folds, whole_counts=True), kept)
+            return live_mapping(rows, ctes, mapping, Folds(scheme, folds, whole_counts=True), kept)
         if scheme.rows == "all":
-            return live_mapping(rows, mapping, Whole(), kept)
+            return live_mapping(rows, ctes, mapping, Whole(), kept)
         target = target_of(mapping.key.number, plan.target)
-        return live_mapping(rows, mapping, LeaveOneOut(target), kept)
+        return live_mapping(rows, ctes, mapping, LeaveOneOut(target), kept)
 
 
 class FittedCategories:
@@ -111,10 +126,10 @@ class LiveJoinLookup:
         view: Sequence[ViewKey],
         *,
         training: LiveTraining,
-        dialect: Dialect,
         every_row_matches: bool,
     ) -> None:
         self._mapping, self._labels, self._scheme, self._view = mapping, labels, scheme, view
+        dialect = training.dialect
         self._ctes, self._training, self._dialect = training.ctes, training, dialect
         self._every_row_matches = every_row_matches
         self._prefix = f"{mapping.stem}_{_TITLES[scheme.rows]}"
@@ -172,14 +187,9 @@ class LiveJoinLookup:
                 labels.append(Label(column(name, self._name), read.type, of_floats=read.of_floats))
         return labels
 
-    def _same_view(self, name: str) -> list[Node]:
-        # Even where no key is NULL: given a bare column that the mapping is sorted by,
-        # PostgreSQL may merge on it alone and compare every row with every label.
-        return [same(k.node, column(k.column, name), k.type, self._dialect) for k in self._view]
-
-    def _query(self, training: LiveTraining, stored: Mapping[str, Node]) -> Node:
+    def _query(self, training: LiveTraining, stored: Mapping[str, Node], ctes: Ctes) -> Node:
         used = replace(self._mapping, values=tuple(self._values.values()))
-        return training.mapping(used, self._scheme, self._fitted.query(stored))
+        return training.mapping(used, self._scheme, self._fitted.query(stored), ctes)
 
     def tables(self) -> list[LookupTable]:
         return self._fitted.tables()
@@ -188,7 +198,8 @@ class LiveJoinLookup:
         """The mapping as a query that stands alone."""
         reader = self._training.reader
         ctes = Ctes(reader.relation.mentions)
-        query = self._query(LiveTraining(ctes, reader, reader.relation.imported(ctes)), stored)
+        training = LiveTraining(ctes, reader, self._dialect, reader.relation.imported(ctes))
+        query = self._query(training, stored, ctes)
         labels = (label.node.name for label in self._own_labels)
         keys = ("kind", *labels, *(key.column for key in self._view))
         return LookupTable(self._name, self._mapping, keys, query=ctes.finish(query))
@@ -199,25 +210,42 @@ class LiveJoinLookup:
             self._ctes.put(name, select([exp.Star()], stored[name]))
             if self._null_apart:
                 self._ctes.inline(name)
+        elif self._dialect.plans_ctes_as_one:  # so each mapping's steps go inside it
+            steps = self._ctes.nested()
+            self._put(name, steps.finish(self._query(self._training, stored, steps)))
         else:
-            self._ctes.put(name, self._query(self._training, stored))
+            self._put(name, self._query(self._training, stored, self._ctes))
         if not self._labels:
             return []
-        # NOT IN keeps a planner's estimate of the rows high, so that it hashes the join.
-        conditions = [sql("NOT :kind IN ('rare', 'unseen')", kind=column("kind", name))]
-        for a, b in zip(self._labels, self._own_labels, strict=True):
-            a, b = (a, b) if a.type == b.type else (a.text(), b.text())
-            if self._null_apart:
-                conditions = [sql(":a = :b", a=a.node, b=b.node)]
-            else:
-                conditions.insert(-1, same(a.node, b.node, a.type, self._dialect))
-        joins = [left_join(table(name), all_of([*conditions, *self._same_view(name)]))]
+        joins = [self._join(name in stored)]
         for row, apart in self._apart.items():
             kinds = "kind = 'null'" if row == "null" else "NOT kind IN ('label', 'null')"
-            self._ctes.put(apart, select([exp.Star()], name, where=sql(kinds)))
+            self._put(apart, select([exp.Star()], name, where=sql(kinds)))
             if self._view:
-                joins.append(left_join(table(apart), all_of(self._same_view(apart))))
+                joins.append(join_alike(apart, self._same_view(apart), None, self._dialect))
         return joins
+
+    def _put(self, name: str, query: Node) -> None:
+        self._ctes.put(name, query)
+        if self._dialect.plans_ctes_as_one:
+            self._ctes.store(name)
+
+    def _same_view(self, name: str) -> list[Match]:
+        return [Match(key.node, column(key.column, name), key.type) for key in self._view]
+
+    def _join(self, has_statistics: bool) -> Node:
+        name, labels = self._name, []
+        for a, b in zip(self._labels, self._own_labels, strict=True):
+            a, b = (a, b) if a.type == b.type else (a.text(), b.text())
+            labels.append(Match(a.node, b.node, a.type))
+        if not self._null_apart:
+            # NOT IN keeps a planner's estimate of the rows high, so that it hashes the join.
+            known = sql("NOT :kind IN ('rare', 'unseen')", kind=column("kind", name))
+            return join_alike(name, [*labels, *self._same_view(name)], known, self._dialect)
+        ours, theirs, _ = labels[0]
+        if has_statistics:
+            return left_join(table(name), sql(":a = :b", a=ours, b=theirs))
+        return join_on_key(name, ours, theirs)
 
 
 def fits_windows(value: Value, weighted_folds: bool) -> bool:

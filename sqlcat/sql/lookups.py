@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Protocol, TypeAlias
 
 import pyarrow as pa
@@ -20,7 +21,7 @@ from sqlcat.sql.rendering import literal_rows
 from sqlcat.sql.trees import Node, all_of, any_of, case, cast, column, literal, sql
 
 _VALUE_TYPES = {arrow: kind for kind, arrow in ARROW_TYPES.items()}
-_MOST_JOINS, _SMALL = 100, 200
+_SMALL = 200  # labels
 _Read: TypeAlias = Callable[[str], Node]
 
 
@@ -57,7 +58,7 @@ def form(rows: MappingTable, dialect: Dialect, style: str = "auto") -> Literal["
 def beyond_joins(tables: Mapping[str, MappingTable], dialect: Dialect) -> set[str]:
     """The small mappings to write as CASE after all, where a query would have too many joins."""
     sizes = {n: m.labelled.num_rows for n, m in tables.items() if form(m, dialect) == "join"}
-    smaller = sorted(sizes, key=sizes.__getitem__, reverse=True)[_MOST_JOINS:]
+    smaller = sorted(sizes, key=sizes.__getitem__, reverse=True)[dialect.most_joins :]
     return {name for name in smaller if sizes[name] <= _SMALL}
 
 
@@ -131,11 +132,17 @@ def _by_fold(fold: Node, folds: Sequence[Fold], value: str, read: _Read) -> Node
 
 
 class CaseLookup:
-    def __init__(self, rows: MappingTable, labels: Sequence[Label]) -> None:
+    """With `keyed`, a long CASE gives way to the engine's lookup in a constant."""
+
+    def __init__(self, rows: MappingTable, labels: Sequence[Label], keyed: bool) -> None:
         self._table, self._labels = rows, labels
         self._rows = rows.known.to_pylist()
         self._levels = [rows.level(row).labels for row in self._rows]
-        self._conditions = [matches(labels, level) for level in self._levels]
+        self._keyed = keyed and is_long_list(labels, len(self._levels))
+
+    @cached_property
+    def _conditions(self) -> list[Node]:
+        return [matches(self._labels, level) for level in self._levels]
 
     def value(self, value: Value) -> Node:
         return self._read(value.name, value.type)
@@ -145,6 +152,9 @@ class CaseLookup:
 
     def _read(self, name: str, kind: ValueType) -> Node:
         fallback = self._table.fallback[name]
+        if self._keyed:
+            pairs = ((row["label"], row[name]) for row in self._rows if row[name] != fallback)
+            return by_key(self._labels[0], pairs, kind, _constant(fallback, kind))
         branches = [
             (condition, _constant(row[name], kind))
             for condition, row in zip(self._conditions, self._rows, strict=True)

@@ -145,7 +145,10 @@ class _Renderer:
 
     def _select(self, node: Node) -> Text:
         columns = list(map(self._output, node.expressions))
-        start = "SELECT DISTINCT" if node.args.get("distinct") else "SELECT"
+        start = "SELECT"
+        if distinct := node.args.get("distinct"):
+            on = distinct.args.get("on")
+            start += f" DISTINCT ON ({flat(self.write(on))})" if on else " DISTINCT"
         if len(columns) == 1:
             return Group(f"{start} ", columns[0])
         lines = separated(columns, ",", INDENTED)

@@ -9,6 +9,7 @@ from sqlcat.encoders.formula import Constant, RowSum
 from sqlcat.plan.mappings import MappingPlan
 from sqlcat.plan.names import Namer
 from sqlcat.sql.clauses import Ctes, extended, select, subquery, table, union_all
+from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.labels import Label, filled
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.relation import SOURCE
@@ -19,7 +20,12 @@ class TrainingRows:
     """Adds each column to the CTE when it is first asked for."""
 
     def __init__(
-        self, ctes: Ctes, reader: Reader, imported: str, name: str = "training_rows"
+        self,
+        ctes: Ctes,
+        reader: Reader,
+        imported: str,
+        name: str = "training_rows",
+        dialect: Dialect | None = None,
     ) -> None:
         self.ctes, self.reader = ctes, reader
         self.modes = dict[str, tuple[Constant | Node, ...]](reader.learned.modes)
@@ -28,7 +34,7 @@ class TrainingRows:
         self._aliases: dict[Hashable, str] = {}
         self._helpers: dict[Hashable, str] = {}
         self._alias = Namer()
-        self._readers = 0
+        self._readers, self._dialect = 0, dialect
         self._hashes: dict[str, Node] = {}
         self._hashed = ctes.add("training_rows_with_key_hash", self._hashed_body)
         self._name = ctes.add(name, self._body)
@@ -51,16 +57,23 @@ class TrainingRows:
         source = table(self._hashed if self._hashes else self._imported, SOURCE)
         where = self.reader.condition()
         body = select(self._columns or {"one": literal(1)}, source, where=where)
+        if self._readers > 1 and self._scans_again():
+            self.ctes.inline(self._name)
         return body if self._readers else None
+
+    def _scans_again(self) -> bool:
+        """Scanning a few columns again beats storing them all, unless each scan would hash text."""
+        if self._dialect and self._dialect.plans_ctes_as_one:
+            # PostgreSQL plans a copy for each reader. It also takes each row's fold to be another,
+            # and at the cost that this gives, it spends seconds compiling the query.
+            return not self._hashes and self._readers <= self._dialect.most_joins
+        return not self._hashes or self.reader.fold_is_cheap()
 
     def read(self) -> str:
         """The CTE's name, for one more reader of it."""
         self._readers += 1
         if not self.reader.relation.is_query:
             self.ctes.inline(self._imported)
-        # Scanning a few columns again beats storing them all, unless each scan would hash text.
-        if self._readers > 1 and (not self._hashes or self.reader.fold_is_cheap()):
-            self.ctes.inline(self._name)
         return self._name
 
     def _column(self, meaning: Hashable, name: str, build: Callable[[], Node]) -> Node:
