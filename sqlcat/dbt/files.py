@@ -50,6 +50,11 @@ def generate(models: ModelSet, notes: list[str]) -> dict[str, str]:
         (file, [job for job, names in uses.items() if name in names])
         for name, file in mappings.files()
     ]
+    summed = {job: {mappings.tables[name].sums for name in names} for job, names in uses.items()}
+    files += [
+        (file, [job for job, names in summed.items() if file.name in names])
+        for file in mappings.sums.files()
+    ]
     properties = {"version": 2, "models": _entries(models, files)}
     tests = []
     try:

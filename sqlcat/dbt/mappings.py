@@ -8,9 +8,10 @@ import pyarrow as pa
 from sqlcat.dbt.inputs import Input
 from sqlcat.dbt.model_set import ModelFile, ModelSet
 from sqlcat.dbt.properties import mapping_properties
+from sqlcat.dbt.sums import SumsModels
 from sqlcat.errors import SqlcatError
 from sqlcat.plan import Namer
-from sqlcat.sql import LookupTable, Node, Query, inline_rows, render, render_part, verbatim
+from sqlcat.sql import LookupTable, Node, Query, SumsOf, inline_rows, render, render_part, verbatim
 
 _MARGIN = 10_000  # bytes of a statement, for what dbt wraps around a model
 # A frozen mapping of up to so many labels is no relation, while all those fit in so many bytes.
@@ -41,10 +42,12 @@ def _merged(own: LookupTable, wanted: LookupTable) -> LookupTable | None:
     return replace(own, rows=rows)
 
 
-def with_stored_tables(query: Query, store: Callable[[LookupTable], Node]) -> Node:
+def with_stored_tables(
+    query: Query, store: Callable[[LookupTable], Node], sums_of: SumsOf | None = None
+) -> Node:
     """The query's tree, in which each table is read from where `store` says."""
     stored = {table.name: store(table) for table in query.tables()}
-    stored |= {table.name: store(table) for table in query.live_tables(stored)}
+    stored |= {table.name: store(table) for table in query.live_tables(stored, sums_of)}
     return query.tree(stored)
 
 
@@ -54,6 +57,7 @@ class Mappings:
     def __init__(self, models: ModelSet) -> None:
         self._models, self._names = models, Namer()
         self.tables: dict[str, LookupTable] = {}  # by the name of the model
+        self.sums = SumsModels(models)
         self._used: dict[str, None] = {}
         self._room = min(_EPHEMERAL_BYTES, (models.dialect.most_query_bytes or 2**31) // 4)
 
@@ -85,7 +89,9 @@ class Mappings:
     def tree(self, query: Query, windowed: bool) -> Node:
         """The query, with its mappings read from models."""
         # Windows read the rows as they are now, so a mapping beside them must do the same.
-        return query.tree() if windowed else with_stored_tables(query, self._from_item)
+        if windowed:
+            return query.tree()
+        return with_stored_tables(query, self._from_item, self.sums.holding)
 
     def _from_item(self, wanted: LookupTable) -> Node:
         name = self.model_of(wanted)

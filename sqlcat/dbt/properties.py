@@ -227,12 +227,30 @@ def unique_column(keys: Sequence[str]) -> str | None:
     return own[0] if len(own) == 1 else None
 
 
+def _table_config(models: ModelSet) -> dict[str, Any]:
+    config: dict[str, Any] = {"materialized": "table"}
+    if models.dialect.name == "postgres":  # or its readers would be planned with no statistics
+        config["post_hook"] = ["ANALYZE {{ this }}"]
+    return config
+
+
+def sums_properties(models: ModelSet, names: Sequence[str], keys: Sequence[str]) -> dict[str, Any]:
+    """The first of the `names` tells the groups apart, and all but the `keys` are sums."""
+    about = dict.fromkeys(names, "A statistic of the rows, which the mappings' formulas read.")
+    about |= dict.fromkeys(keys, "A cleaned label or the fold, if the row is grouped by it.")
+    about[names[0]] = "The first feature whose labels the row is grouped by."
+    description = f"The sums by label that the mappings are made of, {_learned(models)}."
+    return {
+        "description": escape_jinja(description),
+        "config": _table_config(models),
+        "columns": [{"name": name, "description": text} for name, text in about.items()],
+    }
+
+
 def mapping_properties(
     models: ModelSet, table: LookupTable, names: Sequence[str], stamp: str | None
 ) -> dict[str, Any]:
-    config: dict[str, Any] = {"materialized": "table"}
-    if models.dialect.name == "postgres":  # or the join would be planned before it has statistics
-        config["post_hook"] = ["ANALYZE {{ this }}"]
+    config = _table_config(models)
     columns: list[dict[str, Any]] = [
         {"name": name, "description": _mapping_column(name)}
         | ({"data_tests": ["unique"]} if name == unique_column(table.keys) else {})

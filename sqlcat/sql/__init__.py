@@ -22,10 +22,12 @@ from sqlcat.sql.folds import PRIME, fold, residue
 from sqlcat.sql.formulas import expand, summand, write
 from sqlcat.sql.keep import check_clashes, consumed, kept_columns, passed_through
 from sqlcat.sql.labels import Label, read_label, without_nan
+from sqlcat.sql.live import SumsOf
 from sqlcat.sql.lookups import LookupTable, beyond_joins, form, inline_rows
 from sqlcat.sql.reader import TRUTH_WORDS, Reader, as_target
 from sqlcat.sql.relation import SOURCE, Relation
 from sqlcat.sql.rendering import render, render_part
+from sqlcat.sql.shared_sums import SharedSums, can_share_sums
 from sqlcat.sql.training_rows import aggregate
 from sqlcat.sql.trees import Node, all_of, any_of, case, cast, column, joined, literal, sql
 
@@ -45,12 +47,15 @@ __all__ = [
     "Reader",
     "Relation",
     "Request",
+    "SharedSums",
     "Style",
+    "SumsOf",
     "aggregate",
     "all_of",
     "any_of",
     "as_target",
     "beyond_joins",
+    "can_share_sums",
     "case",
     "cast",
     "check_clashes",

@@ -1,6 +1,6 @@
 """From sums by label to sums by category: kinds, items, pooling and quantiles."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -100,24 +100,51 @@ def live_sums(
     ctes: Ctes | None = None,
 ) -> CategorySums:
     """Add up the training rows by a mapping's labels and by `grain`, in their `ctes` or others."""
-    ctes, labels = ctes or rows.ctes, {}
-    for name, label in zip(mapping.label_columns, rows.labels(mapping), strict=True):
-        labels[name] = label
-        if label.type == "unknown":
-            labels[exact_text(name)] = label.text()
-    in_order = Position("appearance") in mapping.leaves
-    names = [name for statistic in sums for name in statistic.inputs] + list(grain)
-    inputs: dict[str, Node | None] = {name: label.node for name, label in labels.items()}
-    inputs |= {n: rows.input(n, mapping) for n in ([*names, "appearance"] if in_order else names)}
-    source = rows.read()
+    labels, others = summed_inputs(rows, mapping, sums, grain)
+    inputs = {**{name: label.node for name, label in labels.items()}, **others}
+    ctes, source = ctes or rows.ctes, rows.read()
     if any(node is not None and not isinstance(node, exp.Column) for node in inputs.values()):
         computed = {name: node for name, node in inputs.items() if node is not None}
         source = ctes.add(f"{mapping.stem}_rows", select(computed, source))
         inputs |= passed(computed)
     keys = {name: node for name in (*labels, *grain) if (node := inputs[name])}
-    totals = {statistic.name: aggregate(statistic, inputs) for statistic in sums}
-    if in_order:
-        totals[FIRST_SEEN] = sql("MIN(:x)", x=inputs["appearance"])
+    return by_category(ctes, mapping, source, labels, keys, aggregates(sums, inputs), grain)
+
+
+def summed_inputs(
+    rows: TrainingRows, mapping: MappingPlan, sums: Sequence[RowSum], grain: tuple[str, ...]
+) -> tuple[dict[str, Label], dict[str, Node | None]]:
+    """What a mapping's sums read of each row: its labels, and the rest."""
+    labels = {}
+    for name, label in zip(mapping.label_columns, rows.labels(mapping), strict=True):
+        labels[name] = label
+        if label.type == "unknown":
+            labels[exact_text(name)] = label.text()
+    names = [name for statistic in sums for name in statistic.inputs] + list(grain)
+    if Position("appearance") in mapping.leaves:
+        names.append("appearance")
+    return labels, {name: rows.input(name, mapping) for name in names}
+
+
+def aggregates(sums: Sequence[RowSum], inputs: Mapping[str, Node | None]) -> dict[str, Node]:
+    added = {statistic.name: aggregate(statistic, inputs) for statistic in sums}
+    if "appearance" in inputs:
+        added[FIRST_SEEN] = sql("MIN(:x)", x=inputs["appearance"])
+    return added
+
+
+def by_category(
+    ctes: Ctes,
+    mapping: MappingPlan,
+    source: str,
+    labels: dict[str, Label],
+    keys: dict[str, Node],
+    totals: dict[str, Node],
+    grain: tuple[str, ...],
+) -> CategorySums:
+    """Take the `totals` of a CTE by its `keys`, which are the labels and the grain."""
+    sums = tuple(name for name in totals if name != FIRST_SEEN)
+    minima = tuple(name for name in totals if name == FIRST_SEEN)
     if mapping.key.split:
         lists = select(keys | totals, source, group=list(keys.values()))
         source, keys, totals = items(ctes, mapping, lists, list(totals), grain)
@@ -130,8 +157,8 @@ def live_sums(
         scope=(),
         labels={name: replace(label, node=column(name)) for name, label in labels.items()},
         grain=grain,
-        sums=tuple(statistic.name for statistic in sums),
-        minima=(FIRST_SEEN,) if in_order else (),
+        sums=sums,
+        minima=minima,
     )
 
 

@@ -21,7 +21,14 @@ from sqlcat.sql.formulas import expand, write
 from sqlcat.sql.history import History, PastLookup
 from sqlcat.sql.items import ItemSummaries
 from sqlcat.sql.labels import Label, as_text, filled, matches, require
-from sqlcat.sql.live import LiveJoinLookup, LiveTraining, ViewKey, fits_windows, window_value
+from sqlcat.sql.live import (
+    LiveJoinLookup,
+    LiveTraining,
+    SumsOf,
+    ViewKey,
+    fits_windows,
+    window_value,
+)
 from sqlcat.sql.lookups import (
     CaseLookup,
     FoldJoinLookup,
@@ -126,9 +133,10 @@ class Query:
         """The frozen rows that the query joins to."""
         return list({t.name: t for x in self._lookups.values() for t in x.tables()}.values())
 
-    def live_tables(self, stored: Mapping[str, Node]) -> list[LookupTable]:
+    def live_tables(self, stored: Mapping[str, Node], sums_of: SumsOf | None) -> list[LookupTable]:
         """The mappings that the query computes, each as a query of its own."""
-        return [x.alone(stored) for x in self._lookups.values() if isinstance(x, LiveJoinLookup)]
+        live = [x for x in self._lookups.values() if isinstance(x, LiveJoinLookup)]
+        return [lookup.alone(stored, sums_of) for lookup in live]
 
     def tree(self, stored: Mapping[str, Node] | None = None) -> Node:
         """The whole query. `stored` has a FROM item for each table that is kept outside it."""

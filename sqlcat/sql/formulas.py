@@ -1,6 +1,6 @@
 """From sums by category to a mapping: the query that runs the encoders' formulas."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from sqlglot import exp
@@ -20,13 +20,14 @@ from sqlcat.plan.mappings import MappingPlan
 from sqlcat.plan.names import value_column
 from sqlcat.sql import categories
 from sqlcat.sql.categories import CategorySums
-from sqlcat.sql.clauses import Ctes, descending, over, passed, select
+from sqlcat.sql.clauses import descending, over, passed, select
 from sqlcat.sql.labels import as_text, sort_keys
 from sqlcat.sql.schemes import Sums, Whole
-from sqlcat.sql.training_rows import TrainingRows
 from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, rebuild, sql
 
 Resolve: TypeAlias = Callable[[Term | Leaf], Node | None]
+# Gives some sums of the training rows, by a mapping's labels and by more columns.
+AddUp: TypeAlias = Callable[[Sequence[RowSum], tuple[str, ...]], CategorySums]
 
 
 def write(formula: Formula | Node, resolve: Resolve) -> Node:
@@ -50,12 +51,12 @@ def summand(total: Term, sums: Sums) -> Node:
 
 
 def live_mapping(
-    rows: TrainingRows, ctes: Ctes, mapping: MappingPlan, scheme: Whole, kept: Node | None = None
+    add_up: AddUp, mapping: MappingPlan, scheme: Whole, kept: Node | None = None
 ) -> Node:
     """The query of a mapping over the training rows. `kept` has the categories of a fit."""
     sums = list(dict.fromkeys([*mapping.sums, *scheme.extra_sums]))
     grain = (*scheme.view, "y") if mapping.quantiles else scheme.view
-    counts = categories.live_sums(rows, mapping, sums, grain, ctes)
+    counts = add_up(sums, grain)
     if scheme.has_unseen_row:
         counts = categories.with_unseen_rows(counts)
     if kept is not None:

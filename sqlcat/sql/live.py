@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeAlias
 
 from sqlglot import exp
 
@@ -10,7 +11,7 @@ from sqlcat.encoders.formula import ROWS, Leaf, RowSum, Scheme, Term, Value, par
 from sqlcat.plan.features import target_of
 from sqlcat.plan.mappings import MappingPlan
 from sqlcat.plan.names import value_column
-from sqlcat.sql.categories import KEPT_BEFORE, exact_text
+from sqlcat.sql.categories import KEPT_BEFORE, CategorySums, exact_text, live_sums
 from sqlcat.sql.clauses import (
     Ctes,
     left_join,
@@ -35,6 +36,8 @@ _TITLES = {"all": "", "other folds": "fold_", "earlier folds": "fold_", "all but
 
 class LiveTraining:
     """The rows that one query learns from. Their CTEs are added when they are first needed."""
+
+    table_name: str | None = None  # of the sums that mappings read, if not the rows themselves
 
     def __init__(
         self, ctes: Ctes, reader: Reader, dialect: Dialect, imported: str | None = None
@@ -62,7 +65,7 @@ class LiveTraining:
         """The most frequent label of each column, as a subquery."""
 
         def mode(counted: MappingPlan) -> Node:
-            query = live_mapping(self.rows, self.ctes, counted, Whole())
+            query = live_mapping(partial(live_sums, self.rows, counted), counted, Whole())
             name = self.ctes.add(counted.stem, query)
             first = sql(":x = 0", x=column(value_column(counted.values[0].name)))
             return subquery(select([column("label")], name, where=first))
@@ -75,16 +78,27 @@ class LiveTraining:
         self, mapping: MappingPlan, scheme: Scheme, kept: Node | None, ctes: Ctes | None = None
     ) -> Node:
         """The query of a mapping. The steps that it shares with no other may go in `ctes`."""
-        plan, rows, ctes = self.reader.plan, self.rows, ctes or self.ctes
+        ctes = ctes or self.ctes
         if not self.reader.learned.frozen:
-            rows.modes[mapping.name] = self.modes(mapping)
+            self.rows.modes[mapping.name] = self.modes(mapping)
+        seen = Whole()
         if scheme.by_fold:
-            folds = rows.folds(mapping, and_none=plan.filters_rows)
-            return live_mapping(rows, ctes, mapping, Folds(scheme, folds, whole_counts=True), kept)
-        if scheme.rows == "all":
-            return live_mapping(rows, ctes, mapping, Whole(), kept)
-        target = target_of(mapping.key.number, plan.target)
-        return live_mapping(rows, ctes, mapping, LeaveOneOut(target), kept)
+            seen = Folds(scheme, self._folds(mapping, ctes), whole_counts=True)
+        elif scheme.rows != "all":
+            seen = LeaveOneOut(target_of(mapping.key.number, self.reader.plan.target))
+        return live_mapping(partial(self._add_up, mapping, ctes), mapping, seen, kept)
+
+    def _add_up(
+        self, mapping: MappingPlan, ctes: Ctes, sums: Sequence[RowSum], grain: tuple[str, ...]
+    ) -> CategorySums:
+        return live_sums(self.rows, mapping, sums, grain, ctes)
+
+    def _folds(self, mapping: MappingPlan, ctes: Ctes) -> str:
+        return self.rows.folds(mapping, and_none=self.reader.plan.filters_rows)
+
+
+# Gives the table of sums that a mapping is to be learned from, if there is one.
+SumsOf: TypeAlias = Callable[[MappingPlan, Scheme], LiveTraining | None]
 
 
 class FittedCategories:
@@ -194,15 +208,18 @@ class LiveJoinLookup:
     def tables(self) -> list[LookupTable]:
         return self._fitted.tables()
 
-    def alone(self, stored: Mapping[str, Node]) -> LookupTable:
+    def alone(self, stored: Mapping[str, Node], sums_of: SumsOf | None) -> LookupTable:
         """The mapping as a query that stands alone."""
         reader = self._training.reader
         ctes = Ctes(reader.relation.mentions)
-        training = LiveTraining(ctes, reader, self._dialect, reader.relation.imported(ctes))
+        training = sums_of(self._mapping, self._scheme) if sums_of else None
+        if training is None:
+            training = LiveTraining(ctes, reader, self._dialect, reader.relation.imported(ctes))
         query = self._query(training, stored, ctes)
         labels = (label.node.name for label in self._own_labels)
         keys = ("kind", *labels, *(key.column for key in self._view))
-        return LookupTable(self._name, self._mapping, keys, query=ctes.finish(query))
+        query = ctes.finish(query)
+        return LookupTable(self._name, self._mapping, keys, query=query, sums=training.table_name)
 
     def joins(self, stored: Mapping[str, Node]) -> list[Node]:
         name = self._name

@@ -34,6 +34,7 @@ class LookupTable:
     keys: tuple[str, ...]  # columns that are unique together
     rows: pa.Table | None = None
     query: Node | None = None
+    sums: str | None = None  # the table that the query reads in place of the training rows
 
 
 class Lookup(Protocol):

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from sqlglot import exp
 
 from sqlcat.encoders.formula import Constant, RowSum
 from sqlcat.plan.mappings import MappingPlan
 from sqlcat.plan.names import Namer
+from sqlcat.plan.plan import Plan
 from sqlcat.sql.clauses import Ctes, extended, select, subquery, table, union_all
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.labels import Label, filled
@@ -145,16 +147,21 @@ class TrainingRows:
 
     def folds(self, mapping: MappingPlan, and_none: bool) -> str:
         """A CTE of the folds to hold out. NULL holds out none, which gives the full mapping."""
+        fold = self.input("fold", mapping)
+        assert fold is not None
 
-        def body() -> Node:
-            wanted, fold = self.reader.plan.fold, self.input("fold", mapping)
-            assert wanted is not None and fold is not None
-            if wanted.count:
-                return fold_rows([*range(wanted.count), *([None] if and_none else [])])
-            own = select([fold], self.read(), distinct=True)
-            return union_all([own, fold_rows([None])]) if and_none else own
+        def found() -> Node:
+            return select([fold], self.read(), distinct=True)
 
+        body = partial(folds_query, self.reader.plan, found, and_none)
         return self._helper(("folds", and_none), "folds", body)
+
+
+def folds_query(plan: Plan, found: Callable[[], Node], and_none: bool) -> Node:
+    """The numbered folds, or else those that are `found` in the user's column."""
+    if plan.fold and plan.fold.count:
+        return fold_rows([*range(plan.fold.count), *([None] if and_none else [])])
+    return union_all([found(), fold_rows([None])]) if and_none else found()
 
 
 def fold_rows(folds: list[str | int | None]) -> Node:
