@@ -10,10 +10,13 @@ from itertools import count
 from sqlcat.sql.layout import INDENTED, LINE, WIDTH, Group, Text, enclosed, separated
 
 # Control characters, line separators, and what a template engine might act on.
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]|\{(?=[{%#])|(?<=\$)\{")
+# Each pattern starts with one set of characters, for which a long text is searched far faster.
+_CONTROLS = r"\x00-\x1f\x7f\x85\u2028\u2029"
+_IF_ACTIVE = r"(?:(?<!\{)|(?=[{%#])|(?<=\$\{))"  # a brace counts only as part of an opener
+_UNSAFE = re.compile(rf"[{_CONTROLS}{{]{_IF_ACTIVE}")
+_CODED_OR_BACKSLASH = re.compile(rf"[{_CONTROLS}{{\\]{_IF_ACTIVE}")
 # dbt splits SQL with sqlparse, which takes any backslash before a quote to escape it.
-_CODED = re.compile(rf"{_UNSAFE.pattern}|\\(?='|\Z)")
-_CODED_OR_BACKSLASH = re.compile(rf"{_UNSAFE.pattern}|\\")
+_CODED = re.compile(rf"{_CODED_OR_BACKSLASH.pattern}(?:(?<!\\)|(?='|\Z))")
 
 Rows = Sequence[Sequence[str]]
 
