@@ -152,8 +152,8 @@ class Query:
                 rows = self._ctes.add(name, extended(rows, SOURCE, added))
         for name, items in self._items.items():
             joins.append(items.join(table(rows, SOURCE), laterals, of_items[name]))
-        position = self._request.source.row_position()
-        reorders = self._request.ordered and (joins or self.reads_all_rows or self._has_lists)
+        position = self._request.source.row_position() if self._request.ordered else None
+        reorders = position and (joins or self.reads_all_rows or self._has_lists)
         query = select(
             self._columns,
             table(rows, SOURCE),

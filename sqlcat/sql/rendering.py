@@ -335,10 +335,10 @@ class _Renderer:
         members: dict[Constant, list[Node]] = {}
         for member, result in zip(labels, results, strict=True):
             members.setdefault(result, []).append(literal(member))
-        branches = [
-            (sql(":x IN (:own)", x=label, own=own), literal(result))
-            for result, own in members.items()
-        ]
+        branches = []
+        for result, own in members.items():
+            template = ":x = :first" if len(own) == 1 else ":x IN (:all)"
+            branches.append((sql(template, x=label, first=own[0], all=own), literal(result)))
         return self.write(case(branches))
 
     def _rows(self, columns: _Columns) -> Text:
