@@ -21,7 +21,14 @@ from sqlcat.sql.formulas import expand, write
 from sqlcat.sql.history import History, PastLookup
 from sqlcat.sql.items import ItemSummaries
 from sqlcat.sql.labels import Label, as_text, filled, matches, require
-from sqlcat.sql.live import LiveJoinLookup, LiveTraining, ViewKey, fits_windows, window_value
+from sqlcat.sql.live import (
+    LiveJoinLookup,
+    LiveTraining,
+    SumsOf,
+    ViewKey,
+    fits_windows,
+    window_value,
+)
 from sqlcat.sql.lookups import (
     CaseLookup,
     FoldJoinLookup,
@@ -31,11 +38,12 @@ from sqlcat.sql.lookups import (
     among,
     beyond_joins,
     form,
+    listed_code,
 )
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.relation import SOURCE, Relation
 from sqlcat.sql.schemes import LeaveOneOut
-from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, primitive, sql
+from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, may_reorder, primitive, sql
 
 Style: TypeAlias = Literal["auto", "case", "join", "window"]
 
@@ -89,7 +97,9 @@ class Query:
         self._imported = source.imported(self._ctes)
         basis = learned if learned.frozen else replace(learned, modes={})
         reader = Reader(basis, other or source, strict=not learned.frozen)
-        self._training = LiveTraining(self._ctes, reader, None if other else self._imported)
+        self._training = LiveTraining(
+            self._ctes, reader, request.dialect, None if other else self._imported
+        )
         self._history = History(self._training, self._reader, self._imported)
         self._alias = Namer([*(source.columns or learned.column_types), source.position or ""])
         self._aliases: dict[Hashable, str] = {}
@@ -123,9 +133,10 @@ class Query:
         """The frozen rows that the query joins to."""
         return list({t.name: t for x in self._lookups.values() for t in x.tables()}.values())
 
-    def live_tables(self, stored: Mapping[str, Node]) -> list[LookupTable]:
+    def live_tables(self, stored: Mapping[str, Node], sums_of: SumsOf | None) -> list[LookupTable]:
         """The mappings that the query computes, each as a query of its own."""
-        return [x.alone(stored) for x in self._lookups.values() if isinstance(x, LiveJoinLookup)]
+        live = [x for x in self._lookups.values() if isinstance(x, LiveJoinLookup)]
+        return [lookup.alone(stored, sums_of) for lookup in live]
 
     def tree(self, stored: Mapping[str, Node] | None = None) -> Node:
         """The whole query. `stored` has a FROM item for each table that is kept outside it."""
@@ -141,8 +152,8 @@ class Query:
                 rows = self._ctes.add(name, extended(rows, SOURCE, added))
         for name, items in self._items.items():
             joins.append(items.join(table(rows, SOURCE), laterals, of_items[name]))
-        position = self._request.source.row_position()
-        reorders = self._request.ordered and (joins or self.reads_all_rows)
+        position = self._request.source.row_position() if self._request.ordered else None
+        reorders = position and (joins or self.reads_all_rows or self._has_lists)
         query = select(
             self._columns,
             table(rows, SOURCE),
@@ -151,6 +162,11 @@ class Query:
             order=[position] if position and reorders else [],
         )
         return self._ctes.finish(query)
+
+    @property
+    def _has_lists(self) -> bool:
+        steps = (node for added in self._steps.values() for node in added.values())
+        return any(map(may_reorder, [*self._columns, *self._guards, *steps]))
 
     def _generated(self) -> dict[str, Node]:
         columns = {}
@@ -203,8 +219,7 @@ class Query:
             case row.Flag():
                 return primitive("_flag_if", matches(labels, part.level.labels))
             case row.ListedCode():
-                codes = [(matches(labels, x.labels), literal(code)) for x, code in part.codes]
-                return case(codes, literal(part.default))
+                return listed_code(labels, part)
             case row.Among():
                 return among(labels, [level.labels for level in part.levels])
             case row.Known():
@@ -339,14 +354,17 @@ class Query:
         kind: type[CaseLookup | JoinLookup] = JoinLookup
         if form(rows, request.dialect, self._style(mapping)) == "case":
             # A CASE on the label inside one on the fold is hard to read.
-            readable = not (request.runs_here or request.style == "case" or self._crowded)
+            few = len(self._plan.mappings) <= request.dialect.most_joins
+            readable = few and not (request.runs_here or request.style == "case")
             small = 0 < rows.labelled.num_rows <= request.dialect.case_labels
             kind = FoldJoinLookup if by_fold and readable and small else CaseLookup
         if (key := (mapping.name, kind.__name__)) not in self._lookups:
             labels = self._keys_of(mapping, True)
             joins_null = request.runs_here or kind is FoldJoinLookup
+            # Elsewhere a lookup by key is a join again, or no faster for so few labels.
+            keyed = request.dialect.plans_by_statistics and mapping.name in self._crowded
             self._lookups[key] = (
-                CaseLookup(rows, labels)
+                CaseLookup(rows, labels, keyed)
                 if issubclass(kind, CaseLookup)
                 else kind(mapping, rows, labels, self._ctes, request.dialect, joins_null)
             )
@@ -374,7 +392,6 @@ class Query:
                 scheme,
                 self._view(mapping, scheme),
                 training=self._training,
-                dialect=self._request.dialect,
                 every_row_matches=not (self._request.learn_from or others or regroups),
             )
         return self._lookups[key]

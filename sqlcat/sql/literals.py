@@ -1,17 +1,22 @@
 """How engines spell text, numbers, names and rows. `dialects` says who uses which."""
 
+import json
 import math
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 
 from sqlcat.sql.layout import INDENTED, LINE, WIDTH, Group, Text, enclosed, separated
 
 # Control characters, line separators, and what a template engine might act on.
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]|\{(?=[{%#])|(?<=\$)\{")
+# Each pattern starts with one set of characters, for which a long text is searched far faster.
+_CONTROLS = r"\x00-\x1f\x7f\x85\u2028\u2029"
+_IF_ACTIVE = r"(?:(?<!\{)|(?=[{%#])|(?<=\$\{))"  # a brace counts only as part of an opener
+_UNSAFE = re.compile(rf"[{_CONTROLS}{{]{_IF_ACTIVE}")
+_CODED_OR_BACKSLASH = re.compile(rf"[{_CONTROLS}{{\\]{_IF_ACTIVE}")
 # dbt splits SQL with sqlparse, which takes any backslash before a quote to escape it.
-_CODED = re.compile(rf"{_UNSAFE.pattern}|\\(?='|\Z)")
-_CODED_OR_BACKSLASH = re.compile(rf"{_UNSAFE.pattern}|\\")
+_CODED = re.compile(rf"{_CODED_OR_BACKSLASH.pattern}(?:(?<!\\)|(?='|\Z))")
 
 Rows = Sequence[Sequence[str]]
 
@@ -64,6 +69,14 @@ def prefixed(prefix: str, code: str) -> Callable[[str], str]:
 
 def hex_escaped(text: str) -> str:
     return _with_escapes(text, "\\'", lambda c: "".join(f"\\x{b:02X}" for b in c.encode()))
+
+
+def json_object(entries: Mapping[str, str], string: Callable[[str], str]) -> Text:
+    """One string, which may break between its entries, as JSON ignores white space there."""
+    texts = "".join([*entries, *entries.values()])
+    mark = next(mark for mark in map(chr, count(0xE000)) if mark not in texts)
+    written = string(json.dumps(entries, ensure_ascii=False, separators=(f",{mark}", ": ")))
+    return Group(*separated(written.split(mark), INDENTED))
 
 
 def double_quoted(name: str) -> str:
