@@ -102,7 +102,8 @@ def arrow_table(fields: Sequence[Field], rows: Sequence[Any], infer: bool = True
     """Rows as Arrow. Unless `infer`, a column of no set type is text, the same in each batch."""
     if rows and isinstance(rows[0], Mapping):
         rows = [tuple(row.values()) for row in rows]
-    columns = zip(*rows, strict=True) if rows else [()] * len(fields)
+    # zip(*rows) makes an iterator for each row, which keeps the garbage collector busy.
+    columns = ([row[place] for row in rows] for place in range(len(fields)))
     arrays = [_array(field, values, infer) for field, values in zip(fields, columns, strict=True)]
     return pa.table(arrays, names=[field.name for field in fields])
 
