@@ -8,6 +8,7 @@ from sqlglot import exp
 from sqlcat.encoders.formula import Constant, RowSum
 from sqlcat.plan.mappings import MappingPlan
 from sqlcat.plan.names import Namer
+from sqlcat.sql import folds
 from sqlcat.sql.clauses import Ctes, extended, select, subquery, table, union_all
 from sqlcat.sql.labels import Label, filled
 from sqlcat.sql.reader import Reader
@@ -112,6 +113,8 @@ class TrainingRows:
         reader, plan = self.reader, self.reader.plan
         if name == "fold":
             return reader.fold(self._key_hash).node
+        if name == "key_hash":
+            return folds.fold(self._key_hash(folds.residue(reader.keys())), folds.PRIME)
         if name in ("moment", "known_at"):
             return reader.checked_time(known=name == "known_at")
         if name == "own_time":
