@@ -248,11 +248,12 @@ def fit_on(plan: Plan, source: Source, earlier: Learned | None = None) -> "Fit":
     # Values by a row's position would tie the fit to the order of its rows.
     by_fold = bool(plan.spec.key or (plan.fold and plan.fold.column))
     with source.engine.snapshot():
-        data = check_training_data(plan, source)
+        data = check_training_data(plan, source, sampled=True)
         learned = learn(data, source, by_fold, earlier)
         if not plan.differs_in_training:
             return Fit(learned)
-        return Fit(learned, take_fingerprint(learned, source, data.measured.with_target))
+        fingerprint = take_fingerprint(learned, source, data.measured.with_target, data.sample)
+        return Fit(learned, fingerprint)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,16 +11,17 @@ from sqlcat.errors import SqlcatError
 from sqlcat.fit.arrays import as_type, to_arrow, to_numpy
 from sqlcat.fit.memory.rows import MemoryRows
 from sqlcat.fit.memory.sums import can_sum, sum_in_memory
+from sqlcat.fit.sample import Sample
 from sqlcat.fit.training_data import Measured
 from sqlcat.io.sources import Source
 from sqlcat.plan import MappingPlan
 from sqlcat.sql.categories import MAPPING
-from sqlcat.sql.exact_sums import SumColumns, Sums, SumsQuery
+from sqlcat.sql.exact_sums import Form, SumColumns, Sums, SumsQuery
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.training_rows import TrainingRows
 
 _BATCH = 24
-_MOST_LABELS = 60  # columns in a statement: Spark's sets group by 64 at most
+_MOST_LABELS = 48  # BigQuery's sets group by 50 columns at most, with the fold and the target
 _TARGETS_A_LABEL = 10  # that a quantile's sums may have on average, at the most labels
 
 
@@ -31,27 +32,36 @@ def sum_by_label(
     measured: Measured,
     by_fold: bool = False,
     may_pool: bool = False,
+    sample: Sample | None = None,
 ) -> Iterator[tuple[MappingPlan, Sums]]:
-    """The sums of each mapping. If it `may_pool`, the engine pools labels too many to fetch."""
-    in_process, large = source.engine.in_process, measured.rows >= limits.SMALL_ROWS
+    """The sums of each mapping. If it `may_pool`, the engine pools labels too many to fetch.
+
+    The first statement that has room for it fills the `sample`.
+    """
+    engine, large = source.engine, measured.rows >= limits.SMALL_ROWS
     folds = (reader.plan.fold and reader.plan.fold.count) or limits.FOLDS
 
     def fetched(
-        batch: list[MappingPlan], pooled: bool = False
+        batch: list[MappingPlan], pooled: bool = False, sample: Sample | None = None
     ) -> Iterator[tuple[MappingPlan, Sums]]:
         first = batch[0]
-        progress.report(f"Learning {first.role}", source.engine.progress)
+        progress.report(f"Learning {first.role}", engine.progress)
         most = limits.MAPPING_LABELS * (folds if by_fold and first.held_out else 1)
         most *= _TARGETS_A_LABEL if first.quantiles else 1
-        rows = TrainingRows.alone(reader)
-        in_sets = large and len(batch) > 1
+        rows, several = TrainingRows.alone(reader), len(batch) > 1 or sample is not None
+        form = _form(engine, large) if several else "repeated"
+        share_integers = engine.in_process or form == "stored"
         query = SumsQuery(
-            rows, batch, measured.extents, measured.rows, by_fold, in_process, in_sets
+            rows, batch, measured.extents, measured.rows, by_fold, share_integers, form
         )
-        result = source.engine.run(query.tree(most + 1, pooled))
+        if sample:
+            query.add_sample(sample.labels, sample.below)
+        result = engine.run(query.tree(most + 1, pooled))
         if result.num_rows <= most:
-            yield from zip(batch, _apart(result, query.columns), strict=True)
-        elif len(batch) > 1:
+            if sample:
+                sample.fill(reader, *_apart(result, query.columns[-1:]))
+            yield from zip(batch, _apart(result, query.columns[: len(batch)]), strict=True)
+        elif several:
             for mapping in batch:
                 yield from fetched([mapping])
         elif may_pool and first.key.pooling and not (pooled or reader.plan.weight):
@@ -66,11 +76,27 @@ def sum_by_label(
         mappings = [m for m in mappings if not can_sum(reader.plan, m, measured.rows, by_fold)]
     alike: dict[Hashable, list[MappingPlan]] = {}
     for mapping in mappings:
-        likeness = _likeness(reader, mapping, large, by_fold, source.engine)
+        likeness = _likeness(reader, mapping, large, by_fold, engine)
         alike.setdefault(likeness, []).append(mapping)
     for group in alike.values():
         for batch in _batches(group):
-            yield from fetched(batch)
+            if sample and _has_room(batch, sample):
+                yield from fetched(batch, sample=sample)
+                sample = None
+            else:
+                yield from fetched(batch)
+
+
+def _form(engine: Engine, large: bool) -> Form:
+    # PostgreSQL sorts all rows for each grouping set, unless it expects few groups.
+    if engine.dialect.plans_by_statistics:
+        return "stored"
+    return "sets" if large else "repeated"
+
+
+def _has_room(batch: list[MappingPlan], sample: Sample) -> bool:
+    columns = sum(mapping.width for mapping in batch) + sample.width
+    return columns <= _MOST_LABELS and not batch[0].key.split
 
 
 def _batches(mappings: list[MappingPlan]) -> Iterator[list[MappingPlan]]:
@@ -96,15 +122,10 @@ def _likeness(
     """What mappings that share a statement have in common."""
     if mapping.key.split or (mapping.key.number and (mapping.width or mapping.quantiles)):
         return mapping.name
-    if not large:
+    if _form(engine, large) != "sets":
         return None
-    # With no statistics on folds, PostgreSQL sorts all rows for each set, which takes twice as long
-    # as a scan for each. A transaction makes its statements one snapshot.
-    if engine.dialect.name == "postgres" and by_fold and mapping.held_out:
-        return mapping.name
-    if (
-        not engine.in_process
-    ):  # every set takes every sum, so those of numbers stay apart from labels
+    # Every set takes every sum, so those of numbers stay apart from labels.
+    if not engine.in_process:
         return bool(mapping.width)
     # DuckDB groups one column fastest alone, unless each scan would work out the folds again.
     if mapping.width != 1 or not (by_fold and mapping.held_out):

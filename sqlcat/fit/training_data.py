@@ -7,11 +7,13 @@ from typing import Any, Literal
 from sqlcat import limits
 from sqlcat.encoders.base import OtherColumn
 from sqlcat.errors import SqlcatError, listing, quoted
+from sqlcat.fit.sample import Sample, is_sampled
 from sqlcat.io.sources import Source
 from sqlcat.plan import Learned, MappingPlan, Plan, make_plan
 from sqlcat.plan.inputs import Input, TargetInput, ValueInput
 from sqlcat.plan.learned import Fold
 from sqlcat.sql.exact_sums import Extent
+from sqlcat.sql.folds import residue
 from sqlcat.sql.labels import Label, without_nan
 from sqlcat.sql.measures import distinct_query, measures_query, value_query
 from sqlcat.sql.reader import TRUTH_WORDS, Reader
@@ -39,6 +41,7 @@ class TrainingData:
     learned: Learned  # with no tables yet
     measured: Measured
     folds: tuple[Fold, ...]
+    sample: Sample | None = None  # for the sums to fill
 
 
 def with_expression_types(learned: Learned, source: Source) -> Source:
@@ -112,8 +115,13 @@ def _ask(
     return int(rows or 0), found
 
 
-def check_training_data(plan: Plan, source: Source, summed: bool = True) -> TrainingData:
-    """Look at a source whose expression types are known. `summed` measures its numbers too."""
+def check_training_data(
+    plan: Plan, source: Source, summed: bool = True, sampled: bool = False
+) -> TrainingData:
+    """Look at a source whose expression types are known. `summed` measures its numbers too.
+
+    `sampled` has a warehouse take the fingerprint's sample in the scan for the sums.
+    """
     relation, spec = source.relation, plan.spec
     assert relation.columns is not None
     read = {name.casefold() for x in plan.inputs for name in x.reads(spec.dialect)}
@@ -138,6 +146,8 @@ def check_training_data(plan: Plan, source: Source, summed: bool = True) -> Trai
         asked |= {("key", i): (key.node, ["varies"]) for i, key in enumerate(reader.keys())}
     if plan.known_at:
         asked["known_at"] = reader.checked_time(known=True), ["high"]
+    if sampled and not source.engine.in_process and is_sampled(reader):
+        asked["residue"] = residue(reader.keys()), ["zeros"]
     mappings = [m for m in plan.mappings.values() if summed or m.key.number in plan.second_targets]
     measured = measure(reader, source, mappings, asked)
     _check_rows(reader, measured)
@@ -154,7 +164,10 @@ def check_training_data(plan: Plan, source: Source, summed: bool = True) -> Trai
     last = measured.found.get("time", {}).get("high")
     learned = replace(learned, rows=measured.rows, label_types=label_types, last_time=number(last))
     learned = replace(learned, last_known=number(measured.found.get("known_at", {}).get("high")))
-    return TrainingData(learned, measured, _folds(source, reader))
+    sample = None
+    if "residue" in measured.found:
+        sample = Sample.planned(learned.plan, measured.rows, measured.found["residue"]["zeros"])
+    return TrainingData(learned, measured, _folds(source, reader), sample)
 
 
 def number(value: Any) -> float | None:

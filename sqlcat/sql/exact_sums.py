@@ -7,7 +7,7 @@ such numbers exactly, on every engine (Demmel and Nguyen, "Parallel Reproducible
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,17 +15,24 @@ from numpy.typing import NDArray
 from sqlglot import exp
 
 from sqlcat.encoders.formula import ROWS, Position, RowSum
-from sqlcat.plan.inputs import Input
-from sqlcat.plan.mappings import MappingPlan
+from sqlcat.plan.inputs import Input, LabelInput
+from sqlcat.plan.mappings import MappingKey, MappingPlan
 from sqlcat.plan.plan import Plan
 from sqlcat.sql import categories
 from sqlcat.sql.categories import FIRST_SEEN, MAPPING, CategorySums
 from sqlcat.sql.clauses import cross_join, passed, select, subquery, table, union_all
 from sqlcat.sql.labels import Label, LabelType
 from sqlcat.sql.training_rows import TrainingRows, contribution
-from sqlcat.sql.trees import Node, all_of, case, column, literal, sql
+from sqlcat.sql.trees import Node, all_of, case, cast, column, literal, sql
 
 _MOST_LIMBS = 6  # past these, digits under 2^-120 of the largest number are dropped
+KEY_HASH = "key_hash"
+
+# How one scan is grouped in several ways.
+# repeated: each row comes once for each grouping.
+# sets: GROUPING SETS, in which each label has a column of its own and every set takes every sum.
+# stored: the engine keeps the columns that it needs in a CTE, and groups that once for each.
+Form: TypeAlias = Literal["repeated", "sets", "stored"]
 
 
 @dataclass(frozen=True)
@@ -152,12 +159,15 @@ class SumColumns:
     group: int  # the value of `MAPPING` in its rows
 
 
+def _total(addend: Node) -> Node:
+    return sql("_double(COUNT(*))" if addend == literal(1) else "_double(SUM(:x))", x=addend)
+
+
 class SumsQuery:
     """One statement with the sums of some mappings, which its column `MAPPING` tells apart.
 
-    `in_sets`, it groups by GROUPING SETS, and each label has a column of its own. Otherwise it
-    repeats each row for each mapping, and labels of one type share a column. Integers do so only
-    if they may `share_integers`: ClickHouse's types have no common one.
+    Except in sets, labels of one type share a column. Integers do so only if they may
+    `share_integers`: ClickHouse's types have no common one.
     """
 
     def __init__(
@@ -168,10 +178,11 @@ class SumsQuery:
         size: int,
         by_fold: bool,
         share_integers: bool = True,
-        in_sets: bool = False,
+        form: Form = "repeated",
     ) -> None:
-        self._share_integers, self._in_sets = share_integers, in_sets
+        self._share_integers, self._form = share_integers, form
         self._sets: list[frozenset[str]] = []
+        self._conditions: dict[int, Node] = {}  # of the groupings that take only some rows
         self._rows, self._mappings, self._extents, self._size = rows, mappings, extents, size
         # Each column of the result, with its SQL for each of the mappings that uses it.
         self._keys: dict[str, dict[int, Node]] = {}
@@ -179,17 +190,12 @@ class SumsQuery:
         self.columns = [self._add(i, mapping, by_fold) for i, mapping in enumerate(mappings)]
 
     def _add(self, index: int, mapping: MappingPlan, by_fold: bool) -> SumColumns:
-        labels, keys = self._rows.labels(mapping), dict[str, str]()
-        for name, label in zip(mapping.label_columns, labels, strict=True):
-            slot = f"{label.type}_{len(keys)}"
-            if label.type == "integer" and not self._share_integers:
-                slot += f"_of_{index}"
-            keys[name] = self._place(self._keys, slot, index, label.node)
+        labels = self._rows.labels(mapping)
+        keys = self._place_labels(index, dict(zip(mapping.label_columns, labels, strict=True)))
         grain = {"fold": by_fold and mapping.held_out, "y": mapping.quantiles}
         for name in filter(grain.get, grain):
             keys[name] = self._place(self._keys, name, index, self._input(name, mapping))
-        if (grouped := frozenset(keys.values())) not in self._sets:
-            self._sets.append(grouped)
+        group = self._group(index, keys)
         if Position("appearance") in mapping.leaves:
             keys[FIRST_SEEN] = FIRST_SEEN
         sums, names = {}, dict[Node, str]()
@@ -201,12 +207,42 @@ class SumsQuery:
                 own.append(self._place(self._addends, slot, index, limb))
             sums[statistic.name] = limbs, own
         types = tuple("text" if mapping.key.split else label.type for label in labels)
-        group = self._sets.index(grouped) if self._in_sets else index
         return SumColumns(keys, types, tuple(label.order for label in labels), sums, group)
+
+    def add_sample(self, labels: Sequence[LabelInput], below: int) -> None:
+        """Also count the rows whose keys hash `below` a bound, by hash, target and labels."""
+        index, whole_row = len(self.columns), MappingPlan("", MappingKey(tuple(labels)), ())
+        key_hash, y = self._input(KEY_HASH, whole_row), cast(exp.Null(), "double")
+        if targets := self._rows.reader.plan.targets:
+            y = self._input(next(iter(targets)), whole_row)
+        cells = {KEY_HASH: Label(key_hash, "integer"), "y": Label(y, "double")}
+        cells |= {f"label_{i}": x for i, x in enumerate(self._rows.labels(whole_row))}
+        sampled = self._conditions[index] = sql(":x < :below", x=key_hash, below=below)
+        if self._form != "stored":  # the other rows make one group, in which all is NULL
+            cells = {name: replace(x, node=case([(sampled, x.node)])) for name, x in cells.items()}
+        keys = self._place_labels(index, cells)
+        count = self._place(self._addends, f"{ROWS.name}_0", index, literal(1))
+        types, sums = tuple(x.type for x in cells.values()), {ROWS.name: (Limbs(), [count])}
+        self.columns.append(SumColumns(keys, types, (), sums, self._group(index, keys)))
+
+    def _place_labels(self, index: int, labels: Mapping[str, Label]) -> dict[str, str]:
+        keys: dict[str, str] = {}
+        for name, label in labels.items():
+            slot = f"{label.type}_{sum(labels[other].type == label.type for other in keys)}"
+            if label.type == "integer" and not self._share_integers:
+                slot += f"_of_{index}"
+            keys[name] = self._place(self._keys, slot, index, label.node)
+        return keys
+
+    def _group(self, index: int, keys: Mapping[str, str]) -> int:
+        """The value of `MAPPING` for a grouping. Those by the same columns are one set."""
+        if (grouped := frozenset(keys.values())) not in self._sets:
+            self._sets.append(grouped)
+        return self._sets.index(grouped) if self._form == "sets" else index
 
     def _place(self, columns: dict[str, dict[int, Node]], slot: str, index: int, x: Node) -> str:
         """Give a mapping's value a column. In sets, that is one for each distinct value."""
-        if self._in_sets:
+        if self._form == "sets":
             same = (name for name, by in columns.items() if x in by.values())
             slot = next(same, f"{slot}_{len(columns)}")
         columns.setdefault(slot, {})[index] = x
@@ -229,24 +265,53 @@ class SumsQuery:
 
     def tree(self, most: int, pooled: bool = False) -> Node:
         """The query, of at most `most` rows. With `pooled`, one mapping is pooled in the engine."""
-        rows, first = self._rows, self._mappings[0]
+        in_turn = self._form == "stored" and len(self.columns) > 1
+        query = self._in_turn() if in_turn else self._at_once(pooled)
+        return self._rows.ctes.finish(select([exp.Star()], subquery(query, "sums"), limit=most))
+
+    @property
+    def _has_first_seen(self) -> bool:
+        return any(FIRST_SEEN in own.keys for own in self.columns)
+
+    def _in_turn(self) -> Node:
+        """A GROUP BY for each grouping, over a CTE that is stored since they all read it."""
+        source = self._rows.read()
+        blank = dict.fromkeys(self._addends, cast(exp.Null(), "double"))
+        if self._has_first_seen:
+            blank[FIRST_SEEN] = exp.Null()
+        # A first part with no rows gives each column its type, which two bare NULLs would not.
+        typed = {name: next(iter(by.values())) for name, by in self._keys.items()}
+        parts = [select(typed | blank | {MAPPING: literal(0)}, source, where=exp.false())]
+        for index in range(len(self.columns)):
+            keys = {name: by[index] for name, by in self._keys.items() if index in by}
+            totals = {name: _total(by[index]) for name, by in self._addends.items() if index in by}
+            if self._has_first_seen:
+                first_seen = self._input("appearance", self._mappings[0])
+                totals[FIRST_SEEN] = sql("MIN(:x)", x=first_seen)
+            columns = dict.fromkeys(typed, literal(None)) | blank | keys | totals
+            columns[MAPPING], where = literal(index), self._conditions.get(index)
+            parts.append(select(columns, source, where=where, group=list(keys.values())))
+        return union_all(parts)
+
+    def _at_once(self, pooled: bool) -> Node:
+        rows, first, groupings = self._rows, self._mappings[0], len(self.columns)
         index = column(MAPPING, "mappings")
         columns = {
             name: self._chosen(by, index) for name, by in (self._keys | self._addends).items()
         }
-        totals = {name: sql("_double(SUM(:x))", x=column(name)) for name in self._addends}
+        totals = {name: _total(column(name)) for name in self._addends}
         for name in self._addends:
             if set(self._addends[name].values()) == {literal(1)}:
-                totals[name], columns[name] = sql("_double(COUNT(*))"), literal(1)
-        if any(FIRST_SEEN in own.keys for own in self.columns):
+                totals[name], columns[name] = _total(literal(1)), literal(1)
+        if self._has_first_seen:
             columns[FIRST_SEEN] = self._input("appearance", first)
             totals[FIRST_SEEN] = sql("MIN(:x)", x=column(FIRST_SEEN))
         keys, joins = passed(self._keys), []
         group = list(keys.values())
-        if self._in_sets and len(self._sets) > 1:
+        if self._form == "sets" and len(self._sets) > 1:
             keys[MAPPING], group = self._grouping_sets()
-        elif len(self._mappings) > 1 and not self._in_sets:
-            numbers = union_all([select({MAPPING: literal(i)}) for i in range(len(self._mappings))])
+        elif self._form == "repeated" and groupings > 1:
+            numbers = union_all([select({MAPPING: literal(i)}) for i in range(groupings)])
             joins = [cross_join(subquery(numbers, "mappings"))]
             columns[MAPPING], keys[MAPPING] = index, column(MAPPING)
             group = list(keys.values())
@@ -258,14 +323,13 @@ class SumsQuery:
             keys[slot] = labels["label"]
             group = list(keys.values())
         query = self._pooled(keys, totals, source) if pooled else None
-        query = query or select(keys | totals, source, group=group)
-        return rows.ctes.finish(select([exp.Star()], subquery(query, "sums"), limit=most))
+        return query or select(keys | totals, source, group=group)
 
     def _chosen(self, by_mapping: dict[int, Node], index: Node) -> Node:
         users: dict[Node, list[Node]] = {}
         for place, node in by_mapping.items():
             users.setdefault(node, []).append(literal(place))
-        if len(users) == 1 and (self._in_sets or len(by_mapping) == len(self._mappings)):
+        if len(users) == 1 and (self._form == "sets" or len(by_mapping) == len(self.columns)):
             return next(iter(users))
         return case((sql(":i IN (:own)", i=index, own=own), node) for node, own in users.items())
 

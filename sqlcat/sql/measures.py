@@ -15,6 +15,7 @@ MEASURES = {
     "low": "MIN(:x)",
     "high": "MAX(:x)",
     "smallest": "MIN(NULLIF(ABS(:x), 0))",
+    "zeros": "COUNT(CASE WHEN :x = 0 THEN 1 END)",
     "fractions": "MAX(CASE WHEN :x <> _floor(:x) THEN 1 ELSE 0 END)",
     "times_of_day": "MAX(CASE WHEN EXTRACT(HOUR FROM :x) <> 0 OR EXTRACT(MINUTE FROM :x) <> 0 "
     "OR _epoch_micros(:x) % 60000000 <> 0 THEN 1 ELSE 0 END)",

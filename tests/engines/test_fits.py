@@ -50,6 +50,91 @@ def test_mappings_have_the_same_bits_on_every_engine(site):
         assert_same_bits(site, features, target=target)
 
 
+def keyed_rows(size=9_000):
+    rng = random.Random(1)
+
+    def drawn(*labels):
+        return [rng.choice([*labels, None]) for _ in range(size)]
+
+    columns = {
+        "id": range(size),
+        "name": [f"k{row // 7}" for row in range(size)],
+        "few": [6, 8] * (size // 2),
+        "gappy": [row if row % 3 else None for row in range(size)],
+        "label": drawn("a", "A", "b ", ""),
+        "size": drawn(1, 2, 30),
+        "rate": drawn(0.1, 2.0, -0.0, 0.0),
+        "flag": drawn(True, False),
+        "y": drawn(0.0, 1.0, 0.3),
+    }
+    return pa.table(columns)
+
+
+def fit_and_queries(site, spec, source, monkeypatch):
+    queries, run = [], Warehouse.run
+    monkeypatch.setattr(Warehouse, "run", lambda *x: queries.append(x[1]) or run(*x))
+    return spec.fit(source, **site.at), len(queries)
+
+
+@on("postgres", "spark", "trino", "clickhouse", "googlesql")
+@pytest.mark.parametrize("small_rows", [2, 50_000])
+def test_the_sums_bring_the_fingerprint(site, small_rows, monkeypatch):
+    monkeypatch.setattr("sqlcat.limits.SMALL_ROWS", small_rows)
+    rows = keyed_rows(1_200 if site.name == "googlesql" else 9_000)
+    site.load("keyed", rows)
+    features = dict.fromkeys(["label", "size", "rate", "flag"], "target")
+    features["pair"] = {"from": ["label", "size"], "missing": "skip", "encode": "target"}
+    spec = spec_of(features, target="y", key="name")
+    there, queries = fit_and_queries(site, spec, "keyed", monkeypatch)
+    assert queries == 2
+    assert len(there.fingerprint.marks) > 900
+    assert there.fingerprint == spec.fit(rows).fingerprint
+
+
+@on("postgres")
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"key": "id"}, 2),
+        ({"key": ["name", "few"], "time": "id"}, 2),
+        ({"key": "id", "where": "id < 500"}, 2),  # every row is in the sample
+        ({"key": "few", "time": "id"}, 3),  # no key hashes below the bound
+        ({"key": "gappy"}, 3),  # a third of the rows would
+    ],
+)
+def test_a_fit_file_is_the_same_however_its_sample_came(
+    site, options, expected, monkeypatch, tmp_path
+):
+    site.load("keyed", rows := keyed_rows())
+    spec = spec_of({"label": "target", "size": ["count", "target"]}, target="y", **options)
+    there, queries = fit_and_queries(site, spec, "keyed", monkeypatch)
+    assert queries == expected
+    there.save(tmp_path / "there.json")
+    spec.fit(rows).save(tmp_path / "here.json")
+    assert (tmp_path / "there.json").read_bytes() == (tmp_path / "here.json").read_bytes()
+
+
+@on("googlesql")
+def test_a_sample_leaves_the_sets_within_the_engines_limit(site, monkeypatch):
+    monkeypatch.setattr("sqlcat.limits.SMALL_ROWS", 2)
+    labels = {f"f{i}": [f"v{row % (i + 2)}" for row in range(9)] for i in range(24)}
+    site.load("many", rows := pa.table({"id": range(9), "y": [0, 1, 1] * 3, **labels}))
+    spec = spec_of(dict.fromkeys(labels, "target"), target="y", key="id")
+    assert spec.fit("many", **site.at).fingerprint == spec.fit(rows).fingerprint
+
+
+@on("postgres")
+def test_a_fit_scans_its_table_twice(site, monkeypatch):
+    monkeypatch.setattr("sqlcat.limits.SMALL_ROWS", 2)
+    site.load("keyed", keyed_rows())
+    features = {"label": "target", "size": ["count", "target"], "rate": "standardize"}
+    with site.handle.connect() as db:
+        scans = "SELECT seq_scan FROM pg_stat_xact_user_tables WHERE relname = 'keyed'"
+        (before,) = db.execute(scans).fetchone()
+        spec_of(features, target="y", key="id").fit("keyed", db)
+        assert db.execute(scans).fetchone() == (before + 2,)
+
+
 @on("postgres")
 def test_rows_committed_during_a_fit_are_not_learned(site, monkeypatch):
     rows = pa.table({"id": range(40), "label": ["a", "b"] * 20, "y": [0.25, 0.5, 1.0, 0.0] * 10})

@@ -93,8 +93,8 @@ def test_a_warehouse_sums_many_labels_in_one_statement(site, monkeypatch):  # no
     statements, tree = [], SumsQuery.tree
     monkeypatch.setattr(SumsQuery, "tree", lambda *x: statements.append(tree(*x)) or statements[-1])
     there = spec.fit("train", **site.at)
-    # One for the labels and one for the numbers. PostgreSQL sums the two by fold apart.
-    assert len(statements) == (4 if site.name == "postgres" else 2)
+    # One for the labels and one for the numbers. PostgreSQL groups them all in turn.
+    assert len(statements) == (1 if site.name == "postgres" else 2)
     for name, learned in spec.fit(TRAIN).learned.tables.items():
         assert there.learned.tables[name].rows == learned.rows
 

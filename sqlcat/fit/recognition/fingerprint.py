@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import pyarrow as pa
+
+from sqlcat.fit.sample import SIZE, Sample, is_sampled, training_labels
 from sqlcat.io.sources import Source
-from sqlcat.plan import LabelInput, Learned, Plan
-from sqlcat.plan.inputs import Input
+from sqlcat.plan import Learned
 from sqlcat.plan.learned import plain_label
 from sqlcat.sql.measures import sample_query
 from sqlcat.sql.reader import Reader
 
-SIZE = 1_000
 _MOST_FETCHED = 50 * SIZE
-_MOST_LABELS = 32
 _UNLIKELY = math.log(1e-3)
 _SIGMAS = 5
 
@@ -57,18 +57,15 @@ class Found:
     overlap: float = 0  # the rows that are training rows, if that is beyond chance
 
 
-def training_labels(plan: Plan) -> list[LabelInput]:
-    """The labels of the features whose training values differ from their scoring values."""
-    labels = (label for mapping in plan.training_mappings for label in mapping.key.labels)
-    return list(dict.fromkeys(labels))[:_MOST_LABELS]
-
-
-def take_fingerprint(learned: Learned, source: Source, with_target: int) -> Fingerprint:
-    reader, key = Reader(learned, source.relation), learned.plan.spec.key
-    hashable = all(reader.cell(Input(name)).type not in ("float", "nested") for name in key)
-    if not (key and learned.plan.differs_in_training and (hashable or learned.folds)):
+def take_fingerprint(
+    learned: Learned, source: Source, with_target: int, sample: Sample | None = None
+) -> Fingerprint:
+    """It takes a query, unless the sums have brought enough rows in `sample`."""
+    reader = Reader(learned, source.relation)
+    if not is_sampled(reader):
         return Fingerprint(with_target)
-    hashes, marks = _sample(reader, source, None, SIZE + 1)
+    rows = sample.lowest(reader) if sample else None
+    hashes, marks = _marks(_fetch(reader, source, None, SIZE + 1) if rows is None else rows)
     below = hashes[-1] if len(marks) > SIZE else None
     kept = [m for own, m in zip(hashes, marks, strict=True) if below is None or own < below]
     return Fingerprint(with_target, below, tuple(sorted(kept)))
@@ -76,14 +73,16 @@ def take_fingerprint(learned: Learned, source: Source, with_target: int) -> Fing
 
 def sample_of(fingerprint: Fingerprint, reader: Reader, source: Source) -> list[Mark]:
     """The marks of the source's rows that would be in the sample if they were training rows."""
-    return _sample(reader, source, fingerprint.below, _MOST_FETCHED)[1]
+    return _marks(_fetch(reader, source, fingerprint.below, _MOST_FETCHED))[1]
 
 
-def _sample(
-    reader: Reader, source: Source, below: int | None, most: int
-) -> tuple[list[int], list[Mark]]:
-    query = sample_query(reader, training_labels(reader.plan), below, most)
-    hashes, targets, *labels = (column.to_pylist() for column in source.engine.run(query).columns)
+def _fetch(reader: Reader, source: Source, below: int | None, most: int) -> pa.Table:
+    return source.engine.run(sample_query(reader, training_labels(reader.plan), below, most))
+
+
+def _marks(rows: pa.Table) -> tuple[list[int], list[Mark]]:
+    """The whole hash of each row's key, and the row's mark."""
+    hashes, targets, *labels = (column.to_pylist() for column in rows.columns)
     texts = [[x if x is None else str(plain_label(x)) for x in column] for column in labels]
     marks = [
         Mark(int(key) & 0xFFFFF, _hash(own) & 0xFFFF, _target_hash(y))
