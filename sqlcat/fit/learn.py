@@ -88,7 +88,9 @@ def _learn(
     reader = Reader(learned, source.relation, strict=True)
     mappings = [mapping for mapping in mappings if mapping.values]
     folds = data.folds if by_fold else ()
-    summed = sum_by_label(reader, source, mappings, data.measured, bool(folds), not earlier)
+    summed = sum_by_label(
+        reader, source, mappings, data.measured, bool(folds), not earlier, data.sample
+    )
     before = earlier.tables if earlier else None
     rates: list[float] = []
     summed = _noting_target_rates(learned.plan, _with_even_folds(data, summed), rates)
