@@ -101,7 +101,7 @@
   {% set statistics = sqlcat._select(
     sqlcat._category_columns(unit) + carried,
     ['FROM ' ~ stem ~ '_counts AS counts',
-     'LEFT JOIN ' ~ stem ~ '_categories ON ' ~ sqlcat._same('counts.label', 'sqlcat_label'),
+     sqlcat._category_join(d, stem ~ '_categories', 'counts.label'),
      'UNION ALL',
      "SELECT -1, 'unseen', " ~ (['NULL'] * (1 + (grain + first_seen) | length) + ['0'] * sums | length) | join(', ')]) %}
 
@@ -129,7 +129,7 @@
   {% do outside.extend([plan.moment] + ['NULL'] * minima | length) %}
   {% for name in stage.sums %}{% do outside.append('1' if name == 'alike' else '0') %}{% endfor %}
   {% set clauses = ['FROM sqlcat_source'] + sqlcat._mode_joins(plan) + [
-    'LEFT JOIN ' ~ stem ~ '_categories ON ' ~ sqlcat._same(stem ~ '_categories.sqlcat_label', unit.text),
+    sqlcat._category_join(plan.d, stem ~ '_categories', unit.text),
     'WHERE CASE WHEN ' ~ plan.where ~ ' THEN 0 ELSE 1 END = 1 AND ' ~ plan.moment ~ ' IS NOT NULL'] %}
   {% do return(sqlcat._select(names, ['FROM ' ~ stem ~ '_statistics', 'UNION ALL', sqlcat._select(outside, clauses)])) %}
 {% endmacro %}
@@ -225,6 +225,7 @@
     {% do names.append(ctes[-1][0]) %}
   {% endfor %}
   {% for key in keys %}{% do columns.append([key, 'sqlcat_' ~ key]) %}{% endfor %}
-  {% set clauses = ['FROM ' ~ names[-1], 'WHERE adds = 0' if stage.scheme == 'past' else ''] %}
+  {# PostgreSQL would expect next to no rows with `adds = 0`, and compare each with every row of the source. #}
+  {% set clauses = ['FROM ' ~ names[-1], 'WHERE adds <> 1' if stage.scheme == 'past' else ''] %}
   {% do return(ctes + [[stage.cte, sqlcat._select(columns + stage.results.items() | list, clauses)]]) %}
 {% endmacro %}

@@ -91,11 +91,16 @@
   {% do return(part) %}
 {% endmacro %}
 
-{% macro _fold(d, keys, folds) %}
+{# The formula reads the residue twice. With `once`, a subquery has PostgreSQL work it out once. #}
+{% macro _fold(d, keys, folds, once=false) %}
   {% set all = namespace(residue=none) %}
   {% for key in keys %}
     {% set own = sqlcat._formula(d, 'residue', key=sqlcat._part(d, key).text) %}
     {% set all.residue = own if loop.first else sqlcat._formula(d, 'two_residues', a=all.residue, b=own) %}
   {% endfor %}
+  {% if once and d.name == 'postgres' %}
+    {% set fold = sqlcat._formula(d, 'fold', residue='sqlcat_residue', folds=folds | int) %}
+    {% do return('(SELECT ' ~ fold ~ ' FROM (SELECT ' ~ all.residue ~ ' AS sqlcat_residue OFFSET 0) AS sqlcat_hashed)') %}
+  {% endif %}
   {% do return(sqlcat._formula(d, 'fold', residue=all.residue, folds=folds | int)) %}
 {% endmacro %}

@@ -82,7 +82,7 @@
     {% do return({'scheme': 'folds', 'folds': none, 'fold': 'COALESCE(' ~ own ~ ", '')"}) %}
   {% endif %}
   {% do sqlcat._check(place, 'folds', folds) %}
-  {% do return({'scheme': 'folds', 'folds': folds | int, 'fold': sqlcat._fold(d, keys, folds) if keys else none}) %}
+  {% do return({'scheme': 'folds', 'folds': folds | int, 'fold': sqlcat._fold(d, keys, folds, once=true) if keys else none}) %}
 {% endmacro %}
 
 {# A feature's options, and its encoders with theirs. #}

@@ -232,3 +232,32 @@ def test_empty_builds_have_the_same_columns(built):
 
 def test_integers_in_training_meet_decimals_in_scoring(built):
     reference.assert_matches(table(built, "retyped"), NUM_COUNTS, TRAIN, TRAIN, False)
+
+
+def plan_nodes(plan):
+    yield plan
+    for below in plan.get("Plans", []):
+        yield from plan_nodes(below)
+
+
+@pytest.mark.xdist_group("dbt-postgres")
+def test_postgres_expects_each_join_to_keep_the_rows(tmp_path, request):
+    """Expecting more, it compiles and sorts. Expecting none of a mapping, it compares all pairs."""
+    project, ids = project_on("postgres", tmp_path, request), range(3_000)
+    labels = {name: [f"v{row % size}" for row in ids] for name, size in {"a": 7, "b": 500}.items()}
+    project.load(materialized="table", rows=pa.table({"id": ids, "y": [0, 1] * 1_500, **labels}))
+    schemes = {"by_fold": {"key": "id"}, "by_time": {"time": "id"}}
+    schemes["by_row"] = {"folds": "leave_one_out"}
+    for name, scheme in schemes.items():
+        spec = {"target": "y", "features": dict.fromkeys(labels, "target"), **scheme}
+        project.write(f"models/{name}.sql", call("encode", "ref('rows')", **spec))
+    project.install_macros()
+    project.dbt("run")
+    with project.server.connect() as connection:
+        connection.execute(f"ANALYZE {project.schema}.rows")
+    for name in schemes:
+        explained = project.query(f"EXPLAIN (FORMAT JSON) SELECT * FROM {project.schema}.{name}")
+        plan = explained.iloc[0, 0][0]["Plan"]
+        assert plan["Plan Rows"] == len(ids), name
+        loops = [node for node in plan_nodes(plan) if node["Node Type"] == "Nested Loop"]
+        assert not [node for node in loops if "Join Filter" in node], name
