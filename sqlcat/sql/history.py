@@ -12,14 +12,14 @@ from sqlcat.plan.inputs import Input
 from sqlcat.plan.mappings import MappingKey, MappingPlan
 from sqlcat.plan.names import value_column
 from sqlcat.sql import categories
-from sqlcat.sql.categories import KEPT_BEFORE, CategorySums
+from sqlcat.sql.categories import KEPT_BEFORE, CategorySums, exact_text
 from sqlcat.sql.clauses import left_join, passed, select, table, union_all
 from sqlcat.sql.dialects import Dialect
 from sqlcat.sql.formulas import mapping_query
 from sqlcat.sql.labels import Label
 from sqlcat.sql.live import FittedCategories, LiveTraining
 from sqlcat.sql.lookups import LookupTable, same
-from sqlcat.sql.past import ADDS, MOMENT, Past, asked, shared_sums
+from sqlcat.sql.past import ADDS, MOMENT, Past, asked, may_be_in_step, shared_sums
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.splitting import each_item
 from sqlcat.sql.training_rows import TrainingRows
@@ -34,6 +34,7 @@ class History:
 
     def __init__(self, training: LiveTraining, encoded: Reader, imported: str) -> None:
         self.training, self.ctes = training, training.ctes
+        self._is_own = training.reader.relation is encoded.relation
         plan = replace(encoded.plan, where=None, trains_on="all")
         self._encoded = replace(encoded, learned=replace(encoded.learned, plan=plan))
         self._imported = imported
@@ -53,6 +54,17 @@ class History:
         time = cast(rows.input(MOMENT, _ALL_ROWS) or exp.Null(), "double")
         bounds = {"earliest": sql("MIN(:t)", t=time), "span": sql("MAX(:t) - MIN(:t)", t=time)}
         return self.ctes.add("time_bounds", select(bounds, rows.read()))
+
+    def _in_step(self, mapping: MappingPlan, scheme: Scheme) -> bool:
+        all_teach = self._is_own and self.training.reader.condition() is None
+        return all_teach and may_be_in_step(mapping, scheme)
+
+    def label_columns(self, mapping: MappingPlan, scheme: Scheme) -> list[str]:
+        """The columns of `query` in which an encoded row finds its own labels."""
+        if not self._in_step(mapping, scheme):
+            return list(map(asked, mapping.label_columns))
+        names = self.training.label_names(mapping)
+        return [exact_text(x) if exact_text(x) in names else x for x in mapping.label_columns]
 
     def query(self, mapping: MappingPlan, scheme: Scheme, kept: Node | None) -> Node:
         """A mapping's values for each of the encoded rows' labels and times."""
@@ -98,6 +110,8 @@ class History:
     def _events(self, mapping: MappingPlan, sums: Sequence[RowSum], scheme: Scheme) -> CategorySums:
         clock = "known_at" if scheme.known else MOMENT
         history = categories.live_sums(self.training.rows, mapping, sums, (clock,))
+        if self._in_step(mapping, scheme):
+            return history
         time = self._asking.input("own_time", mapping) or exp.Null()
         own, pooled = self._asking.own_labels(mapping), self._asking.labels(mapping)
         asking = self._asking.read()
@@ -108,7 +122,7 @@ class History:
         labels = {}
         for name, label in zip(mapping.label_columns, pooled, strict=True):
             labels[name] = _like(label, history.labels[name])
-            if (text := categories.exact_text(name)) in history.labels:
+            if (text := exact_text(name)) in history.labels:
                 labels[text] = label.text().node
         kind = categories.kind(mapping.key, [labels[name] for name in mapping.label_columns])
         keys = dict(zip(map(asked, mapping.label_columns), own, strict=True))
@@ -171,6 +185,7 @@ class PastLookup:
         query = self._history.query(self.used, self.scheme, self._fitted.query(stored))
         self._history.ctes.put(name, query)
         conditions = [sql(":a = :b", a=self._moment, b=column(MOMENT, name))]
-        for label, own in zip(self._labels, self._mapping.label_columns, strict=True):
-            conditions.append(same(label.node, column(asked(own), name), label.type, dialect))
+        columns = self._history.label_columns(self.used, self.scheme)
+        for label, own in zip(self._labels, columns, strict=True):
+            conditions.append(same(label.node, column(own, name), label.type, dialect))
         return [left_join(table(name), all_of(conditions))]

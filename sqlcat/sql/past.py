@@ -3,6 +3,9 @@
 Rows become events in time. A history row *adds* its sums when it comes to count, an encoded row
 *asks* at its own time, and at one moment the asking comes first. Running sums answer the asks.
 
+Where rows ask and add *in step*, at the same moments and in the same categories, one event does
+both, and its running sums leave it out. That halves the rows to group and to sort.
+
 Where the past has a limited reach, time is cut into periods of that length. An add is repeated in
 the next period, at the moment when it stops counting, so an ask sees the adds before it and the
 repeats after it. Nothing is subtracted, and weights that decay are kept relative to the period's
@@ -47,6 +50,17 @@ def _sum(x: Node) -> Node:
     return exp.Sum(this=x)
 
 
+def _totals(mapping: MappingPlan) -> list[Term]:
+    return [x for x in mapping.leaves if isinstance(x, Term) and x.role == "total"]
+
+
+def may_be_in_step(mapping: MappingPlan, scheme: Scheme) -> bool:
+    """Whether rows that are their own history would ask and add in step."""
+    key = mapping.key
+    delayed = scheme.gap or scheme.known or scheme.reach
+    return not (delayed or key.pooling or key.split or key.missing == "skip")
+
+
 class Past(Whole):
     """Turns events into one row for each ask, with the sums and totals that formulas read.
 
@@ -68,15 +82,19 @@ class Past(Whole):
         self._period = number(scheme.reach) if scheme.reach else None
         if scheme.reach and scheme.reach % 1 == 0 and scheme.reach < 2**60:
             self._period = int(scheme.reach)
+        self._mapping = mapping
         self._has_latest = SinceLatest() in mapping.leaves
-        terms = [x for x in mapping.leaves if isinstance(x, Term) and x.role == "total"]
+        terms = _totals(mapping)
         self._linear = [term for term in terms if term.linear]
         self._others = {t: f"{t.name}_{i}" for i, t in enumerate(terms) if not t.linear}
 
     def spread(self, counts: CategorySums) -> CategorySums:
         self.view = tuple(name for name in counts.grain if name != ADDS)
+        self._in_step = ADDS not in counts.grain
         events = self._events(counts)
-        layers, peers = events.layers(), [*events.within(), *self._in_period]
+        # With nothing pooled, the labels decide the kind.
+        category = list(map(column, events.labels)) if self._in_step else events.within()
+        layers, peers = events.layers(), [*category, *self._in_period]
         own = {name: self._so_far(layers, name, peers) for name in counts.sums}
         across = {
             name: self._change(layers, term, own, peers) for term, name in self._others.items()
@@ -85,9 +103,13 @@ class Past(Whole):
             own, across = {}, passed(counts.sums)
         columns = passed((*counts.category, *self.view)) | own
         if self._has_latest:
-            latest = over(exp.Max(this=column(LATEST)), peers, self._order, running=True)
-            columns[LATEST] = layers.add("latest_so_far", latest)
-        columns |= self._across(events, layers, across)
+            latest = exp.Max(this=column(MOMENT if self._in_step else LATEST))
+            columns[LATEST] = layers.add("latest_so_far", self._running(latest, peers))
+        moved = None
+        if self._in_step and self._others:
+            moved = self._by_moment(events, layers, across)
+        else:
+            columns |= self._across(events, layers, across)
         if self._scheme.half_life:
             degrees = dict.fromkeys([*own, *across], 1)
             degrees |= {name: term.degree for term, name in self._others.items()}
@@ -95,9 +117,16 @@ class Past(Whole):
             for name, degree in degrees.items():
                 for _ in range(degree):
                     columns[name] = sql(":x * :decay", x=columns[name], decay=decay)
-        answers = counts.then("answers", select(columns, layers.close(), where=sql("adds = 0")))
+        asks = None if self._in_step else sql("adds = 0")
+        answers = counts.then("answers", select(columns, layers.close(), where=asks))
         sums = tuple(name for name in columns if name not in (*counts.category, *self.view))
-        return self._with_totals(replace(answers, grain=self.view, sums=sums, minima=()))
+        answers = replace(answers, grain=self.view, sums=sums, minima=())
+        if moved:
+            answers = _joined(answers, "and_changes", moved, {name: name for name in across})
+        if self._totals and self._linear:
+            shared = {term.name: _statistic(term).name for term in self._linear}
+            answers = _joined(answers, "and_totals", self._totals, shared)
+        return answers
 
     @property
     def _in_period(self) -> list[Node]:
@@ -105,7 +134,17 @@ class Past(Whole):
 
     @property
     def _order(self) -> list[Node]:
+        if self._in_step:
+            return [column(MOMENT)]
         return [column(MOMENT), column(ADDS), *([column("repeats")] if self._period else [])]
+
+    def _running(self, function: Node, peers: list[Node]) -> Node:
+        """An aggregate over the events that an ask sees."""
+        return over(function, peers, self._order, running=True, own_row=not self._in_step)
+
+    def _running_sum(self, x: Node, peers: list[Node]) -> Node:
+        running = self._running(_sum(x), peers)
+        return sql("COALESCE(:x, 0)", x=running) if self._in_step else running
 
     def _growth(self, moment: Node, period: Node | None = None) -> Node:
         """The weight of a row at this moment, where one at the period's start has 1."""
@@ -118,6 +157,9 @@ class Past(Whole):
         )
 
     def _events(self, counts: CategorySums) -> CategorySums:
+        in_slices = self._bounds and (self._totals is None or (self._others and not self._in_step))
+        if self._in_step and not in_slices:
+            return counts
         adds, moment = column(ADDS, "counts"), column(MOMENT, "counts")
         columns, joins = passed(replace(counts, minima=()).columns, "counts"), []
         if self._has_latest:
@@ -144,7 +186,7 @@ class Past(Whole):
                 columns[name] = sql(":x * :weight", x=columns[name], weight=weight)
             columns[MOMENT] = sql(":t + :r * :length", t=moment, r=repeats, length=self._period)
             columns |= {"period": period, "repeats": repeats}
-        elif self._bounds and (self._others or self._totals is None):
+        elif self._bounds and in_slices:
             joins.append(cross_join(table(self._bounds, "bounds")))
             template = """COALESCE(FLOOR((_double(:t) - bounds.earliest)
                           / NULLIF(bounds.span, 0) * :slices), 0)"""
@@ -155,12 +197,12 @@ class Past(Whole):
         return replace(counts.then("events", query), grain=grain, minima=())
 
     def _so_far(self, layers: Layers, name: str, peers: list[Node]) -> Node:
-        """A sum as it stands just after each event."""
+        """A sum as an ask at each event would see it."""
         x = column(name)
         if self._totals is None:
             return x
         if not self._period:
-            return layers.add(f"past_{name}", over(_sum(x), peers, self._order, running=True))
+            return layers.add(f"past_{name}", self._running_sum(x, peers))
         return layers.add(f"past_{name}", self._in_reach(x, peers))
 
     def _in_reach(self, x: Node, peers: list[Node]) -> Node:
@@ -174,6 +216,8 @@ class Past(Whole):
         self, layers: Layers, term: Term, own: Mapping[str, Node], peers: list[Node]
     ) -> Node:
         """How far an event moves a total, through its own category's part in it."""
+        if self._in_step:  # its running sums leave the event out
+            own = {name: sql(":before + :x", before=x, x=column(name)) for name, x in own.items()}
         now = layers.add(f"own_{term.name}", summand(term, lambda statistic: own[statistic.name]))
         before = over(exp.Lag(this=now), peers, self._order)
         change = sql(":now - COALESCE(:before, 0)", now=now, before=before)
@@ -187,9 +231,7 @@ class Past(Whole):
             sums = {name: self._in_reach(x, self._in_period) for name, x in changes.items()}
             return {name: layers.add(f"all_{name}", x) for name, x in sums.items()}
         peers = [column("slice")] if "slice" in events.grain else self._in_period
-        sums = {
-            name: over(_sum(x), peers, self._order, running=True) for name, x in changes.items()
-        }
+        sums = {name: self._running_sum(x, peers) for name, x in changes.items()}
         sums = {name: layers.add(f"all_{name}", x) for name, x in sums.items()}
         if "slice" not in events.grain or not changes:
             return sums
@@ -212,14 +254,17 @@ class Past(Whole):
         template = ":x + COALESCE(:before, 0)"
         return {n: sql(template, x=x, before=column(f"before_{n}")) for n, x in sums.items()}
 
-    def _with_totals(self, answers: CategorySums) -> CategorySums:
-        if not (self._totals and self._linear):
-            return answers
-        shared = {term.name: column(_statistic(term).name, "totals") for term in self._linear}
-        join = left_join(table(self._totals, "totals"), sql("answers.moment = totals.moment"))
-        own = passed(answers.columns, "answers")
-        query = select(own | shared, table(answers.name, "answers"), joins=[join])
-        return replace(answers.then("and_totals", query), sums=(*answers.sums, *shared))
+    def _by_moment(self, events: CategorySums, layers: Layers, changes: Mapping[str, Node]) -> str:
+        """A CTE of the changes before each moment, since no event may see another of its own."""
+        layers.restart(rows := layers.close())
+        keys = {"kind": literal("unseen")} | passed([MOMENT])
+        sums = {name: _sum(x) for name, x in changes.items()}
+        query = select(keys | sums, rows, group=[column(MOMENT)])
+        counts = replace(
+            events.then("sums", query), stem=f"{events.stem}_changes", labels={}, sums=tuple(sums)
+        )
+        of_all = Past(self._scheme, replace(self._mapping, values=()), None, self._bounds, 1)
+        return of_all.spread(counts).name
 
     def total(self, term: Term, summand: Summand) -> Node:
         return column(self._others.get(term, term.name))
@@ -227,6 +272,17 @@ class Past(Whole):
     def since_latest(self) -> Node:
         since = sql("_double(moment - latest)")
         return since if self._day == 1 else sql(":x / :day", x=since, day=self._day)
+
+
+def _joined(
+    answers: CategorySums, title: str, totals: str, names: Mapping[str, str]
+) -> CategorySums:
+    """Add columns from a CTE of `totals` by moment. `names` says what that calls each."""
+    added = {name: column(stored, "totals") for name, stored in names.items()}
+    join = left_join(table(totals, "totals"), sql("answers.moment = totals.moment"))
+    own = passed(answers.columns, "answers")
+    query = select(own | added, table(answers.name, "answers"), joins=[join])
+    return replace(answers.then(title, query), sums=(*answers.sums, *added))
 
 
 def _statistic(total: Term) -> RowSum:
@@ -237,5 +293,5 @@ def _statistic(total: Term) -> RowSum:
 
 def shared_sums(mappings: Sequence[MappingPlan]) -> list[RowSum]:
     """The sums over all rows that these mappings' formulas read, such as those of the prior."""
-    terms = (leaf for mapping in mappings for leaf in mapping.leaves if isinstance(leaf, Term))
-    return list(dict.fromkeys(_statistic(x) for x in terms if x.role == "total" and x.linear))
+    terms = (term for mapping in mappings for term in _totals(mapping))
+    return list(dict.fromkeys(_statistic(term) for term in terms if term.linear))

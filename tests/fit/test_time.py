@@ -91,6 +91,15 @@ SPECS = {
             "pair": of(["c", "d"], {"count": {"window": "1 day"}}, {"target": {"smooth": 2}}),
         },
     },
+    "in_step": {
+        "target": "price",
+        "time": {"column": "seen_at", "gap": "0 days"},
+        "weight": "w",
+        "features": {
+            "c": of("c", "count", "frequency", "target", "recency"),
+            "pair": of(["c", "d"], {"target": {"smooth": 2}}),
+        },
+    },
     "numbers": {
         "target": "price",
         "time": {"column": "tick", "gap": 3},
@@ -153,6 +162,16 @@ def test_every_engine(site):  # noqa: F811
         fit = spec_of(case).fit(TRAIN)
         frozen = fit.sql("new_events", history="all_events", dialect=site.dialect)
         check(site.rows(frozen), case, training=False)
+
+
+@on()
+def test_rows_that_are_their_own_history_need_no_events_that_only_ask(site):  # noqa: F811
+    site.load("own_events", TRAIN)
+    spec = spec_of("in_step")
+    frozen = spec.fit(TRAIN).sql("own_events", dialect=site.dialect, training=True)
+    for text in (frozen, spec.sql("own_events", dialect=site.dialect)):
+        assert "asks_and_adds" not in text
+        check(site.rows(text), "in_step", training=True)
 
 
 @on("spark")
