@@ -16,8 +16,8 @@ from sqlcat.sql.exact_sums import Extent
 from sqlcat.sql.folds import residue
 from sqlcat.sql.labels import Label, without_nan
 from sqlcat.sql.measures import distinct_query, measures_query, value_query
-from sqlcat.sql.reader import TRUTH_WORDS, Reader
-from sqlcat.sql.trees import Node, cast
+from sqlcat.sql.reader import Reader, as_target
+from sqlcat.sql.trees import Node, cast, sql
 
 _COLUMNS_AT_ONCE = 300  # PostgreSQL selects 1,664 at most
 _HUGE = 1e100
@@ -133,15 +133,18 @@ def check_training_data(
     )
     for key in spec.key:
         relation.resolve(key, "`key`")
-    if plan.targets and spec.target:
-        first = next(iter(plan.targets.values()))
+    targets = [*list(plan.targets.values())[:1], *plan.second_targets]
+    if plan.targets and spec.target and spec.target.classes:
+        first = targets.pop(0)
         if classes := _classes(source, Reader(learned, relation), first, spec.target.classes):
             learned = replace(learned, plan=make_plan(spec, classes))
     reader = Reader(learned, relation)
-    for second in plan.second_targets:
-        _classes(source, reader, second, None)
+    worded = [target for target in targets if _is_worded(reader, target)]
+    asked: dict[Hashable, tuple[Node, Sequence[str]]] = {
+        ("other words", target): (_other_word(reader, target), ["count"]) for target in worded
+    }
     check_labels_span_folds(plan)
-    asked = _label_questions(reader)
+    asked |= _label_questions(reader)
     if plan.fold and plan.fold.count:
         asked |= {("key", i): (key.node, ["varies"]) for i, key in enumerate(reader.keys())}
     if plan.known_at:
@@ -150,6 +153,9 @@ def check_training_data(
         asked["residue"] = residue(reader.keys()), ["zeros"]
     mappings = [m for m in plan.mappings.values() if summed or m.key.number in plan.second_targets]
     measured = measure(reader, source, mappings, asked)
+    for target in worded:
+        if measured.found["other words", target]["count"]:
+            raise _not_truth_words(source, reader, target)
     _check_rows(reader, measured)
     if plan.targets:
         _check_target(source, reader, measured, "y")
@@ -195,11 +201,8 @@ def _distinct(source: Source, reader: Reader, label: Label, most: int) -> list[A
 
 
 def _classes(source: Source, reader: Reader, wanted: TargetInput, classes: Any) -> list[Any]:
-    """Check a target that is made of labels. Returns its classes, if the spec asks for `all`."""
+    """Check a target that has `classes`. Returns them, if the spec asks for `all`."""
     named = f"the target {quoted(wanted.text)}"
-    numeric = reader.cell(wanted).type in ("integer", "float", "boolean")
-    if not classes and (wanted.positive is not None or numeric):
-        return []
     label = reader.target_label(wanted)
     labels = _distinct(source, reader, label, limits.CLASSES)
     if classes == "all":
@@ -208,19 +211,31 @@ def _classes(source: Source, reader: Reader, wanted: TargetInput, classes: Any) 
         if not labels:
             raise SqlcatError(f"{named} has no value to learn from.")
         return labels
-    if classes:
-        absent = [listed for listed in classes if label.spell(listed) not in labels]
-        if absent and len(labels) <= limits.CLASSES:
-            raise SqlcatError(
-                f"{named} has no class {quoted(absent[0])}. It has {listing(labels)}."
-            )
-    elif not all(str(found).lower() in TRUTH_WORDS for found in labels):
-        raise SqlcatError(
-            f"{named} is not numeric, nor yes/no or true/false: it has {listing(labels)}. "
-            f"Write `target: {{column: ..., positive: LABEL}}` to predict one label"
-            + (", or `classes: all` for a column a class." if len(labels) > 2 else ".")
-        )
+    absent = [listed for listed in classes if label.spell(listed) not in labels]
+    if absent and len(labels) <= limits.CLASSES:
+        raise SqlcatError(f"{named} has no class {quoted(absent[0])}. It has {listing(labels)}.")
     return []
+
+
+def _is_worded(reader: Reader, target: TargetInput) -> bool:
+    """Whether a target with no classes must be spelled yes/no, true/false or 1/0."""
+    numeric = reader.cell(target).type in ("integer", "float", "boolean")
+    return target.positive is None and not numeric
+
+
+def _other_word(reader: Reader, target: TargetInput) -> Node:
+    """The target's label, in the rows where it is no such word."""
+    label, y = reader.target_label(target).node, as_target(reader.cell(target), target.role)
+    return sql("CASE WHEN :y IS NULL THEN :label END", y=y, label=label)
+
+
+def _not_truth_words(source: Source, reader: Reader, target: TargetInput) -> SqlcatError:
+    labels = _distinct(source, reader, reader.target_label(target), limits.CLASSES)
+    return SqlcatError(
+        f"the target {quoted(target.text)} is not numeric, nor yes/no or true/false: it has "
+        f"{listing(labels)}. Write `target: {{column: ..., positive: LABEL}}` to predict one label"
+        + (", or `classes: all` for a column a class." if len(labels) > 2 else ".")
+    )
 
 
 def check_labels_span_folds(plan: Plan) -> None:

@@ -66,6 +66,7 @@ def keyed_rows(size=9_000):
         "rate": drawn(0.1, 2.0, -0.0, 0.0),
         "flag": drawn(True, False),
         "y": drawn(0.0, 1.0, 0.3),
+        "answer": drawn("Yes", "no"),
     }
     return pa.table(columns)
 
@@ -124,15 +125,23 @@ def test_a_sample_leaves_the_sets_within_the_engines_limit(site, monkeypatch):
 
 
 @on("postgres")
-def test_a_fit_scans_its_table_twice(site, monkeypatch):
+@pytest.mark.parametrize("target", ["y", "answer"])
+def test_a_fit_scans_its_table_twice(site, target, monkeypatch):
     monkeypatch.setattr("sqlcat.limits.SMALL_ROWS", 2)
     site.load("keyed", keyed_rows())
     features = {"label": "target", "size": ["count", "target"], "rate": "standardize"}
     with site.handle.connect() as db:
         scans = "SELECT seq_scan FROM pg_stat_xact_user_tables WHERE relname = 'keyed'"
         (before,) = db.execute(scans).fetchone()
-        spec_of(features, target="y", key="id").fit("keyed", db)
+        spec_of(features, target=target, key="id").fit("keyed", db)
         assert db.execute(scans).fetchone() == (before + 2,)
+
+
+@on("duckdb", "postgres")
+def test_a_target_of_other_words_is_refused_with_its_labels(site):
+    site.load("worded", pa.table({"label": [*"abab"], "y": ["Yes", "no", None, "maybe"]}))
+    with pytest.raises(sqlcat.SqlcatError, match=r"not numeric.*maybe.*classes: all"):
+        spec_of({"label": "target"}, target="y").fit("worded", **site.at)
 
 
 @on("postgres")
