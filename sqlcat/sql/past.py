@@ -50,7 +50,7 @@ def _sum(x: Node) -> Node:
     return exp.Sum(this=x)
 
 
-def _totals(mapping: MappingPlan) -> list[Term]:
+def _total_terms(mapping: MappingPlan) -> list[Term]:
     return [x for x in mapping.leaves if isinstance(x, Term) and x.role == "total"]
 
 
@@ -84,7 +84,7 @@ class Past(Whole):
             self._period = int(scheme.reach)
         self._mapping = mapping
         self._has_latest = SinceLatest() in mapping.leaves
-        terms = _totals(mapping)
+        terms = _total_terms(mapping)
         self._linear = [term for term in terms if term.linear]
         self._others = {t: f"{t.name}_{i}" for i, t in enumerate(terms) if not t.linear}
 
@@ -293,5 +293,5 @@ def _statistic(total: Term) -> RowSum:
 
 def shared_sums(mappings: Sequence[MappingPlan]) -> list[RowSum]:
     """The sums over all rows that these mappings' formulas read, such as those of the prior."""
-    terms = (term for mapping in mappings for term in _totals(mapping))
+    terms = (term for mapping in mappings for term in _total_terms(mapping))
     return list(dict.fromkeys(_statistic(term) for term in terms if term.linear))

@@ -90,6 +90,9 @@ def test_the_sums_bring_the_fingerprint(site, small_rows, monkeypatch):
     assert queries == 2
     assert len(there.fingerprint.marks) > 900
     assert there.fingerprint == spec.fit(rows).fingerprint
+    # With no target, and where the first statement has no labels.
+    spec = spec_of({"rate": "standardize", "label": "count"}, time="id", key="id")
+    assert spec.fit("keyed", **site.at).fingerprint == spec.fit(rows).fingerprint
 
 
 @on("postgres")

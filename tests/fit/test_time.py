@@ -175,9 +175,10 @@ def test_rows_that_are_their_own_history_need_no_events_that_only_ask(site):  # 
 
 
 @on("spark")
-def test_spark_puts_no_rows_through_a_window_on_one_partition(site):  # noqa: F811
+@pytest.mark.parametrize("case", ["spans", "in_step"])
+def test_spark_puts_no_rows_through_a_window_on_one_partition(site, case):  # noqa: F811
     site.load("timed", TRAIN)
-    plan = site.rows(f"EXPLAIN {spec_of('spans').sql('timed', **site.at)}").iloc[0, 0]
+    plan = site.rows(f"EXPLAIN {spec_of(case).sql('timed', **site.at)}").iloc[0, 0]
     windows = re.findall(r"windowspecdefinition\((\w+)#\d+L?( ASC| DESC)?", plan)
     # A window with no partition starts with what it is ordered by. There are at most 501 slices.
     assert len(windows) > 20
