@@ -15,6 +15,7 @@ from benchmarks.report import chart, print_row
 TARGETS = {
     **dict.fromkeys(["files", "frames", "past", "one_row"], "in_process"),
     **dict.fromkeys(["listed", "models", "postgres", "spark"], "warehouses"),
+    "macros": "under_dbt",
     "released": "released",
 }
 PARTS = {

@@ -7,15 +7,17 @@ from typing import Any, Literal
 from sqlcat import limits
 from sqlcat.encoders.base import OtherColumn
 from sqlcat.errors import SqlcatError, listing, quoted
+from sqlcat.fit.sample import Sample, is_sampled
 from sqlcat.io.sources import Source
 from sqlcat.plan import Learned, MappingPlan, Plan, make_plan
 from sqlcat.plan.inputs import Input, TargetInput, ValueInput
 from sqlcat.plan.learned import Fold
 from sqlcat.sql.exact_sums import Extent
+from sqlcat.sql.folds import residue
 from sqlcat.sql.labels import Label, without_nan
 from sqlcat.sql.measures import distinct_query, measures_query, value_query
-from sqlcat.sql.reader import TRUTH_WORDS, Reader
-from sqlcat.sql.trees import Node, cast
+from sqlcat.sql.reader import Reader, as_target
+from sqlcat.sql.trees import Node, cast, sql
 
 _COLUMNS_AT_ONCE = 300  # PostgreSQL selects 1,664 at most
 _HUGE = 1e100
@@ -39,6 +41,7 @@ class TrainingData:
     learned: Learned  # with no tables yet
     measured: Measured
     folds: tuple[Fold, ...]
+    sample: Sample | None = None  # for the sums to fill
 
 
 def with_expression_types(learned: Learned, source: Source) -> Source:
@@ -112,8 +115,13 @@ def _ask(
     return int(rows or 0), found
 
 
-def check_training_data(plan: Plan, source: Source, summed: bool = True) -> TrainingData:
-    """Look at a source whose expression types are known. `summed` measures its numbers too."""
+def check_training_data(
+    plan: Plan, source: Source, summed: bool = True, sampled: bool = False
+) -> TrainingData:
+    """Look at a source whose expression types are known. `summed` measures its numbers too.
+
+    `sampled` has a warehouse take the fingerprint's sample in the scan for the sums.
+    """
     relation, spec = source.relation, plan.spec
     assert relation.columns is not None
     read = {name.casefold() for x in plan.inputs for name in x.reads(spec.dialect)}
@@ -125,21 +133,29 @@ def check_training_data(plan: Plan, source: Source, summed: bool = True) -> Trai
     )
     for key in spec.key:
         relation.resolve(key, "`key`")
-    if plan.targets and spec.target:
-        first = next(iter(plan.targets.values()))
+    targets = [*list(plan.targets.values())[:1], *plan.second_targets]
+    if plan.targets and spec.target and spec.target.classes:
+        first = targets.pop(0)
         if classes := _classes(source, Reader(learned, relation), first, spec.target.classes):
             learned = replace(learned, plan=make_plan(spec, classes))
     reader = Reader(learned, relation)
-    for second in plan.second_targets:
-        _classes(source, reader, second, None)
+    worded = [target for target in targets if _is_worded(reader, target)]
+    asked: dict[Hashable, tuple[Node, Sequence[str]]] = {
+        ("other words", target): (_other_word(reader, target), ["count"]) for target in worded
+    }
     check_labels_span_folds(plan)
-    asked = _label_questions(reader)
+    asked |= _label_questions(reader)
     if plan.fold and plan.fold.count:
         asked |= {("key", i): (key.node, ["varies"]) for i, key in enumerate(reader.keys())}
     if plan.known_at:
         asked["known_at"] = reader.checked_time(known=True), ["high"]
+    if sampled and not source.engine.in_process and is_sampled(reader):
+        asked["residue"] = residue(reader.keys()), ["zeros"]
     mappings = [m for m in plan.mappings.values() if summed or m.key.number in plan.second_targets]
     measured = measure(reader, source, mappings, asked)
+    for target in worded:
+        if measured.found["other words", target]["count"]:
+            raise _not_truth_words(source, reader, target)
     _check_rows(reader, measured)
     if plan.targets:
         _check_target(source, reader, measured, "y")
@@ -154,7 +170,10 @@ def check_training_data(plan: Plan, source: Source, summed: bool = True) -> Trai
     last = measured.found.get("time", {}).get("high")
     learned = replace(learned, rows=measured.rows, label_types=label_types, last_time=number(last))
     learned = replace(learned, last_known=number(measured.found.get("known_at", {}).get("high")))
-    return TrainingData(learned, measured, _folds(source, reader))
+    sample = None
+    if "residue" in measured.found:
+        sample = Sample.planned(learned.plan, measured.rows, measured.found["residue"]["zeros"])
+    return TrainingData(learned, measured, _folds(source, reader), sample)
 
 
 def number(value: Any) -> float | None:
@@ -182,11 +201,8 @@ def _distinct(source: Source, reader: Reader, label: Label, most: int) -> list[A
 
 
 def _classes(source: Source, reader: Reader, wanted: TargetInput, classes: Any) -> list[Any]:
-    """Check a target that is made of labels. Returns its classes, if the spec asks for `all`."""
+    """Check a target that has `classes`. Returns them, if the spec asks for `all`."""
     named = f"the target {quoted(wanted.text)}"
-    numeric = reader.cell(wanted).type in ("integer", "float", "boolean")
-    if not classes and (wanted.positive is not None or numeric):
-        return []
     label = reader.target_label(wanted)
     labels = _distinct(source, reader, label, limits.CLASSES)
     if classes == "all":
@@ -195,19 +211,31 @@ def _classes(source: Source, reader: Reader, wanted: TargetInput, classes: Any) 
         if not labels:
             raise SqlcatError(f"{named} has no value to learn from.")
         return labels
-    if classes:
-        absent = [listed for listed in classes if label.spell(listed) not in labels]
-        if absent and len(labels) <= limits.CLASSES:
-            raise SqlcatError(
-                f"{named} has no class {quoted(absent[0])}. It has {listing(labels)}."
-            )
-    elif not all(str(found).lower() in TRUTH_WORDS for found in labels):
-        raise SqlcatError(
-            f"{named} is not numeric, nor yes/no or true/false: it has {listing(labels)}. "
-            f"Write `target: {{column: ..., positive: LABEL}}` to predict one label"
-            + (", or `classes: all` for a column a class." if len(labels) > 2 else ".")
-        )
+    absent = [listed for listed in classes if label.spell(listed) not in labels]
+    if absent and len(labels) <= limits.CLASSES:
+        raise SqlcatError(f"{named} has no class {quoted(absent[0])}. It has {listing(labels)}.")
     return []
+
+
+def _is_worded(reader: Reader, target: TargetInput) -> bool:
+    """Whether a target with no classes must be spelled yes/no, true/false or 1/0."""
+    numeric = reader.cell(target).type in ("integer", "float", "boolean")
+    return target.positive is None and not numeric
+
+
+def _other_word(reader: Reader, target: TargetInput) -> Node:
+    """The target's label, in the rows where it is no such word."""
+    label, y = reader.target_label(target).node, as_target(reader.cell(target), target.role)
+    return sql("CASE WHEN :y IS NULL THEN :label END", y=y, label=label)
+
+
+def _not_truth_words(source: Source, reader: Reader, target: TargetInput) -> SqlcatError:
+    labels = _distinct(source, reader, reader.target_label(target), limits.CLASSES)
+    return SqlcatError(
+        f"the target {quoted(target.text)} is not numeric, nor yes/no or true/false: it has "
+        f"{listing(labels)}. Write `target: {{column: ..., positive: LABEL}}` to predict one label"
+        + (", or `classes: all` for a column a class." if len(labels) > 2 else ".")
+    )
 
 
 def check_labels_span_folds(plan: Plan) -> None:

@@ -91,6 +91,15 @@ SPECS = {
             "pair": of(["c", "d"], {"count": {"window": "1 day"}}, {"target": {"smooth": 2}}),
         },
     },
+    "in_step": {
+        "target": "price",
+        "time": {"column": "seen_at", "gap": "0 days"},
+        "weight": "w",
+        "features": {
+            "c": of("c", "count", "frequency", "target", "recency"),
+            "pair": of(["c", "d"], {"target": {"smooth": 2}}),
+        },
+    },
     "numbers": {
         "target": "price",
         "time": {"column": "tick", "gap": 3},
@@ -155,10 +164,21 @@ def test_every_engine(site):  # noqa: F811
         check(site.rows(frozen), case, training=False)
 
 
+@on()
+def test_rows_that_are_their_own_history_need_no_events_that_only_ask(site):  # noqa: F811
+    site.load("own_events", TRAIN)
+    spec = spec_of("in_step")
+    frozen = spec.fit(TRAIN).sql("own_events", dialect=site.dialect, training=True)
+    for text in (frozen, spec.sql("own_events", dialect=site.dialect)):
+        assert "asks_and_adds" not in text
+        check(site.rows(text), "in_step", training=True)
+
+
 @on("spark")
-def test_spark_puts_no_rows_through_a_window_on_one_partition(site):  # noqa: F811
+@pytest.mark.parametrize("case", ["spans", "in_step"])
+def test_spark_puts_no_rows_through_a_window_on_one_partition(site, case):  # noqa: F811
     site.load("timed", TRAIN)
-    plan = site.rows(f"EXPLAIN {spec_of('spans').sql('timed', **site.at)}").iloc[0, 0]
+    plan = site.rows(f"EXPLAIN {spec_of(case).sql('timed', **site.at)}").iloc[0, 0]
     windows = re.findall(r"windowspecdefinition\((\w+)#\d+L?( ASC| DESC)?", plan)
     # A window with no partition starts with what it is ordered by. There are at most 501 slices.
     assert len(windows) > 20
