@@ -91,23 +91,20 @@ def file_relations(
 
 def parquet_dictionaries(
     files: Sequence[Path], names: Collection[str]
-) -> dict[str, tuple[int, Callable[[], pa.ChunkedArray]]]:
-    """Each of these columns that Parquet files all store as text: its bytes, and a function that
-    reads it with the files' own dictionaries."""
+) -> dict[str, tuple[int, list[Callable[[], pa.ChunkedArray]]]]:
+    """Each of these columns that Parquet files all store as text: its bytes, and for each row group
+    a function that reads it with the file's own dictionary."""
     from pyarrow.parquet import ParquetFile, read_metadata
 
-    def read(name: str) -> pa.ChunkedArray:
-        chunks = []
-        for path, metadata in zip(files, footers, strict=True):
-            try:
-                with ParquetFile(path, metadata=metadata, read_dictionary=[name]) as file:
-                    own = file.read([name], use_threads=False)[name].chunks
-                chunks += own
-                for chunk in own:
-                    chunk.dictionary.validate(full=True)  # as UTF-8
-            except (pa.ArrowException, OSError) as error:
-                raise SqlcatError(f"cannot read {path}: {error}") from None
-        return pa.chunked_array([chunk.cast(_DICTIONARY) for chunk in chunks])
+    def read(name: str, path: Path, metadata: "FileMetaData", group: int) -> pa.ChunkedArray:
+        try:
+            with ParquetFile(path, metadata=metadata, read_dictionary=[name]) as file:
+                column = file.read_row_group(group, [name], use_threads=False)[name]
+            for chunk in column.chunks:
+                chunk.dictionary.validate(full=True)  # as UTF-8
+        except (pa.ArrowException, OSError) as error:
+            raise SqlcatError(f"cannot read {path}: {error}") from None
+        return column.cast(_DICTIONARY)
 
     if reader_of(files[0]) != "parquet":
         return {}
@@ -116,8 +113,13 @@ def parquet_dictionaries(
     except (pa.ArrowException, OSError):  # DuckDB reads some files that Arrow does not
         return {}
     sizes = [_text_columns(metadata) for metadata in footers]
+    groups = [
+        (path, metadata, group)
+        for path, metadata in zip(files, footers, strict=True)
+        for group in range(metadata.num_row_groups)
+    ]
     return {
-        name: (sizes[0][name], partial(read, name))
+        name: (sizes[0][name], [partial(read, name, *group) for group in groups])
         for name in names
         if all(name in own for own in sizes)
     }

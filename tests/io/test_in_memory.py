@@ -1,6 +1,8 @@
 """Files give the same bytes whether they are encoded in memory or streamed."""
 
 import duckdb
+import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -98,3 +100,14 @@ def test_a_long_list_of_labels_leaves_rows_in_order(tmp_path, duck, own_connecti
     spec = sqlcat.Spec(key="id", features={"n": feature})
     spec.fit_write(path, tmp_path / "out.parquet", db=duck if own_connection else None)
     assert pq.read_table(tmp_path / "out.parquet")["id"] == many["id"]
+
+
+@pytest.mark.parametrize("labels", [126, 127, 128, 32_768, 45_000])
+@pytest.mark.parametrize("kind", ["arrow", "polars", "parquet"])
+def test_codes_of_every_width_on_several_threads(kind, labels, tmp_path):
+    numbers = np.random.default_rng(labels).permutation(60_001) % labels
+    table = pa.table({"c": pa.array(numbers, mask=numbers == 5).cast("string")})
+    pq.write_table(table, path := tmp_path / "rows.parquet", row_group_size=25_000)
+    source = {"arrow": table, "polars": pl.read_parquet(path), "parquet": path}[kind]
+    found = sqlcat.Spec(features={"c": "count"}).fit_transform(source)
+    assert found["c_count"].tolist() == np.bincount(numbers)[numbers].tolist()

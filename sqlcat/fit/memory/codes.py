@@ -1,9 +1,8 @@
 """Columns of labels as integer codes."""
 
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -44,38 +43,35 @@ class Coded:
             yield rows, groups
 
 
-class LazyCodes:
-    """A column's codes, made once by the first thread that needs them."""
-
-    def __init__(self, make: Callable[[], Coded], cost: float) -> None:
-        """`cost` is higher for a column that is likely to have more labels."""
-        self._make, self.cost, self._lock = cache(make), cost, threading.Lock()
-
-    def get(self) -> Coded:
-        with self._lock:
-            return self._make()
+def _code_type(labels: int) -> np.dtype[Any]:
+    """The narrowest that will do, since most of the time goes into touching memory."""
+    return np.min_scalar_type(-labels - 1)
 
 
 def coded(values: pa.Array | pa.ChunkedArray) -> Coded:
     chunks = values.chunks if isinstance(values, pa.ChunkedArray) else [values]
     if pa.types.is_dictionary(values.type):
-        return _from_dictionaries(chunks)
+        return end_to_end(list(map(_from_dictionary, chunks)))
     chunks = pc.dictionary_encode(pa.chunked_array(chunks), null_encoding="encode").chunks
-    labels, codes = chunks[-1].dictionary, pa.chunked_array([chunk.indices for chunk in chunks])
+    labels, indices = chunks[-1].dictionary, [to_numpy(chunk.indices) for chunk in chunks]
+    codes = np.concatenate(indices, dtype=_code_type(len(labels)), casting="unsafe")
     views = pa.types.is_string_view(labels.type)  # for which Arrow has few functions
-    return Coded((labels.cast(pa.large_string()) if views else labels,), to_numpy(codes))
+    return Coded((labels.cast(pa.large_string()) if views else labels,), codes)
 
 
-def _from_dictionaries(chunks: list[pa.DictionaryArray]) -> Coded:
-    """Only the dictionaries are hashed. Each chunk has its own, which may list a label twice."""
-    null = pa.nulls(1, chunks[0].dictionary.type)
-    listed = coded(pa.chunked_array([x for chunk in chunks for x in (chunk.dictionary, null)]))
-    codes, row, start = np.empty(sum(map(len, chunks)), np.int32), 0, 0
-    for chunk in chunks:
-        size = len(chunk.dictionary)
-        places = to_numpy(chunk.indices.cast(pa.int32()), null=size)
-        listed.codes[start:].take(places, out=codes[row : row + len(chunk)], mode="clip")
-        row, start = row + len(chunk), start + size + 1
+def _from_dictionary(chunk: pa.DictionaryArray) -> Coded:
+    """Its labels are not yet distinct: a dictionary may list one twice."""
+    labels = pa.concat_arrays([chunk.dictionary, pa.nulls(1, chunk.dictionary.type)])
+    return Coded((labels,), to_numpy(chunk.indices.cast(pa.int32()), null=len(labels) - 1))
+
+
+def end_to_end(parts: Sequence[Coded]) -> Coded:
+    """One column of some stretches of rows. Only their labels are hashed."""
+    listed = coded(pa.chunked_array([part.labels[0] for part in parts]))
+    codes, row, start = np.empty(sum(len(part.codes) for part in parts), listed.codes.dtype), 0, 0
+    for part in parts:
+        listed.codes[start:].take(part.codes, out=codes[row : row + len(part.codes)], mode="clip")
+        row, start = row + len(part.codes), start + len(part)
     return Coded(listed.labels, codes)
 
 

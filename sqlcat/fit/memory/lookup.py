@@ -70,7 +70,7 @@ def _taken(
     if by_group.null_count or not pa.types.is_primitive(by_group.type):
         return pa.concat_arrays([by_group.take(to_arrow(groups)) for _, groups in blocks])
     values = to_numpy(by_group)
-    taken = np.empty(len(coded.codes), values.dtype)
+    taken = np.frombuffer(pa.allocate_buffer(len(coded.codes) * values.itemsize), values.dtype)
     for rows, groups in blocks:
         values.take(groups, out=taken[rows], mode="clip")  # which checks no bounds
     return to_arrow(taken)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -13,7 +12,8 @@ import pyarrow as pa
 from sqlcat import limits
 from sqlcat.engines.duck import DuckDB
 from sqlcat.fit.arrays import Array, as_type, to_numpy
-from sqlcat.fit.memory.codes import Coded, LazyCodes, coded, crossed, without_unused
+from sqlcat.fit.memory.codes import Coded, coded, crossed, without_unused
+from sqlcat.fit.memory.hashing import LazyCodes, of_column, of_row_groups
 from sqlcat.io.files import parquet_dictionaries
 from sqlcat.io.sources import Source
 from sqlcat.plan import LabelInput, MappingPlan, Plan
@@ -29,7 +29,6 @@ Result = TypeVar("Result")
 _SHARE_OF_MEMORY = 0.25
 _BYTES_AN_INPUT = 24  # for each row: its codes or numbers, and the arrays made on the way
 _BYTES_IN_TIME = 96  # the same, with the orders and running sums of the past
-_SAMPLE = 2_000  # rows, whose labels tell which columns have many
 _UNPACKED = 4  # bytes in memory for each on disk
 
 # What has been read from each open source, which learning and then encoding both need.
@@ -89,7 +88,7 @@ class MemoryRows:
     ) -> Iterator[Result]:
         """Do `work` with the name and the cleaned labels of each mapping.
 
-        Those with the most labels come first, so that no thread is left to finish alone.
+        The one with the most labels has the longest way to go, so all cores hash it first.
         """
         inputs = dict.fromkeys(one for mapping in mappings.values() for one in mapping.key.labels)
         columns = {one: name for one in inputs if (name := self._column(one))}
@@ -98,6 +97,8 @@ class MemoryRows:
         cleaned = {one: self._cleaned(one) for one in inputs}
         parts = {name: [cleaned[x] for x in own.key.labels] for name, own in mappings.items()}
         order = sorted(parts, key=lambda name: -sum(part.cost for part in parts[name]))
+        for part in parts[order[0]] if order else ():
+            part.get(self.each)
         return self.each(lambda x: work(x, crossed([part.get() for part in parts[x]])), order)
 
     def stored(self, names: set[str]) -> dict[str, Coded]:
@@ -115,15 +116,17 @@ class MemoryRows:
         relation, files = self._source.relation, self._source.files
         if not files:
             columns = {name: self._frame_column(name) for name in names}
-            return {n: _held(x) for n, x in columns.items() if x is not None and _hashable(x.type)}
+            return {
+                n: of_column(x) for n, x in columns.items() if x is not None and _hashable(x.type)
+            }
         types = {name: relation.read(name).type for name in names}
         text = {name for name in names if types[name] == "text"}
         readers = parquet_dictionaries(files, text) if text else {}
-        found = {n: LazyCodes(partial(_read_codes, x), size) for n, (size, x) in readers.items()}
+        found = {n: of_row_groups(x, size) for n, (size, x) in readers.items()}
         for name in names - set(found):
             # These come back from Arrow as they were.
             if types[name] in ("text", "integer") or name in relation.parsers:
-                found[name] = _held(self.run(relation.stored(name)))
+                found[name] = of_column(self.run(relation.stored(name)))
         return found
 
     def distinct(self, name: str) -> tuple[Relation, Coded]:
@@ -139,7 +142,7 @@ class MemoryRows:
         engine, label, name = self._source.engine, self._reader.label(wanted), self._column(wanted)
         if label.bare_column and name in self._read:
             stored: LazyCodes = self._read[name]
-            return LazyCodes(lambda: stored.get().as_type(label.type), stored.cost)
+            return LazyCodes(lambda each: stored.get(each).as_type(label.type), stored.cost)
 
         def clean() -> Coded:
             if name is None or name not in self._read:
@@ -150,7 +153,7 @@ class MemoryRows:
             return Coded(found.labels, found.codes.take(raw.codes))
 
         cleaned = self._once(label.node, clean)  # now, since other threads run no SQL
-        return LazyCodes(lambda: cleaned, len(cleaned))
+        return LazyCodes(lambda _: cleaned, len(cleaned))
 
     def numbers(self, wanted: Input) -> Array:
         """A target, a weight or a numeric feature as doubles, with NaN for NULL."""
@@ -176,15 +179,6 @@ class MemoryRows:
             return to_numpy(engine.run(fold_query(reader)).column(0).cast(pa.int8(), safe=False))
 
         return self._once((reader.plan.fold, reader.plan.spec.key), read)
-
-
-def _held(column: pa.ChunkedArray) -> LazyCodes:
-    many = len(column) >= limits.SMALL_ROWS
-    return LazyCodes(partial(coded, column), len(coded(column[:_SAMPLE])) if many else 0)
-
-
-def _read_codes(read: Callable[[], pa.ChunkedArray]) -> Coded:
-    return coded(read())
 
 
 def _hashable(kind: pa.DataType) -> bool:
