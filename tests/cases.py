@@ -243,15 +243,8 @@ CASES = {
         "where": "amount > 30",
         "features": {
             "colour": [{"target": {"smooth": 5, "centered": True}}, "count", "median"],
-            "town": _of("town", [{"target": {"parent": "region"}}, "target_rank"], top=4),
-            "awkward": "word_target",
+            "town": _of("town", ["target", "target_rank"], top=4),
         },
-    },
-    "many_ordered_folds": {
-        "target": "y",
-        "key": "account",
-        "folds": {"ordered": 12},
-        "features": {"town": [{"target": {"centered": True}}, {"count": {"exclude_self": True}}]},
     },
     "multiclass": {
         "target": {"column": "grade", "classes": "all"},

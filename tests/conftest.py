@@ -1,8 +1,12 @@
+import gc
 from pathlib import Path
 
 import duckdb
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+
+# dbt and sqlglot make many small objects, and looking for cycles took a tenth of the time.
+gc.set_threshold(100_000, 10, 20)
 
 pytest.register_assert_rewrite("tests.reference")
 pytest_plugins = ["tests.servers.fixtures"]

@@ -317,8 +317,14 @@ def test_financial_inclusion_has_a_key_of_two_columns(shared_data):
 def test_amazon_access(shared_data):
     task = quality.from_file(shared_data, "amazon_access")
     specs = [(quality.suggested(task, train, "tree"), train, test) for train, test in task.splits]
-    predictions = [quality.with_sqlcat(task, *own, "tree") for own in specs]
-    assert quality.scores(task, predictions).mean() >= 0.890
+
+    def auc(**changes):
+        changed = [(Spec.from_dict(spec.to_dict() | changes), *split) for spec, *split in specs]
+        return quality.scores(task, [quality.with_sqlcat(task, *x, "tree") for x in changed]).mean()
+
+    assert auc(folds=5) >= 0.890
+    # Ordered folds end a leak, at some cost. The order of the rows alone moves this by 0.002.
+    assert auc() >= 0.886
     shuffled = [quality.shuffled_score(task, spec, train, "tree") for spec, train, _ in specs[:3]]
     assert np.mean(shuffled) < 0.53
 

@@ -75,7 +75,10 @@ def _without_learned_names(spec):
     return spec | {"keep": "all" if spec.get("keep") == "all" else ["id", "order", "a b"]}
 
 
-SPECS = {name: _without_learned_names(spec) for name, spec in (CASES | _OWN_CASES).items()}
+_SHARED = {
+    name: spec for name, spec in CASES.items() if name != "ordered_folds"
+}  # not in the macros
+SPECS = {name: _without_learned_names(spec) for name, spec in (_SHARED | _OWN_CASES).items()}
 
 
 def _with_sizes(spec):

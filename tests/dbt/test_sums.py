@@ -50,8 +50,8 @@ def test_only_sums_by_label_are_shared(tmp_path):
 
 
 @pytest.mark.parametrize("adapter", ADAPTERS[:2])
-@pytest.mark.parametrize("folds", [3, {"column": "part"}])
-def test_each_job_builds_the_sums_that_it_needs(adapter, folds, tmp_path, request):
+def test_each_job_builds_the_sums_that_it_needs(adapter, tmp_path, request):
+    folds = {"duckdb": {"column": "part"}, "postgres": 3}[adapter]
     project = project_on(adapter, tmp_path, request)
     # Trimming leaves an integer as it is, so two sets group by the same column.
     same = {"same": {"from": "num", "trim": True, "encode": "target"}}

@@ -113,3 +113,14 @@ def test_kept_columns_come_first_and_unchanged(keep, kept):
     actual = sqlcat.Spec.from_dict(spec).fit_transform(frame)
     assert list(actual) == [*kept, "colour_count", "id_hash"]
     assert actual[kept].equals(frame[kept])
+
+
+def test_many_ordered_folds_with_words_and_a_parent():
+    features = {
+        "colour": [{"target": {"centered": True}}, {"count": {"exclude_self": True}}],
+        "town": {"target": {"parent": "region"}},
+        "awkward": "word_target",
+    }
+    spec = {"target": "y", "key": "account", "folds": {"ordered": 12}, "features": features}
+    encoded = sqlcat.Spec.from_dict(spec).fit(TRAIN).transform(TRAIN)
+    assert_matches(encoded, spec, TRAIN, TRAIN, training=True)
