@@ -132,7 +132,7 @@ def listed(options):
 
             (without,) = medians(3, run("ordinal"))
             for case, feature in features.items():
-                (ours,) = medians(1, run(feature))
+                (ours,) = medians(3, run(feature))
                 yield Comparison(f"{case}, {place}", "no list", ours, without, 1 / 2)
 
 

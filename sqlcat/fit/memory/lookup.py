@@ -4,13 +4,13 @@ This serves the features whose outputs are all plain lookups and flags. SQL enco
 """
 
 from collections.abc import Collection
-from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sqlcat import limits
 from sqlcat.encoders.formula import Value
 from sqlcat.encoders.row import Flag, Level, Lookup
 from sqlcat.fit.arrays import Array, one_chunk, to_arrow, to_numpy
@@ -40,19 +40,19 @@ def look_up(learned: Learned, source: Source, training: bool) -> dict[str, pa.Ar
 
     def encoded(feature: str, coded: Coded) -> dict[str, pa.Array]:
         table = learned.tables[mappings[feature].name]
-        places = cache(lambda: _places(table, coded))
+        places = _places(table, coded)
         flags = {o.name: o.formula.level for o in outputs[feature] if isinstance(o.formula, Flag)}
-        columns = _flags(table, flags, places().take(coded.codes)) if flags else {}
+        columns = _flags(table, flags, places.take(coded.codes)) if flags else {}
         for column, value in values[feature].items():
             if past and value.held_out:
                 pools = mappings[feature].key.pooling
-                codes = places().take(coded.codes) if pools else coded.codes
+                codes = places.take(coded.codes) if pools else coded.codes
                 columns[column] = past.values(codes, value)
                 continue
             names, own_folds = [value.name], folds if value.held_out else None
             if own_folds is not None:
                 names = [in_fold(value.name, fold) for fold in range(len(learned.folds))]
-            columns[column] = _taken(table, names, places(), coded, own_folds)
+            columns[column] = _taken(table, names, places, coded, own_folds)
         return columns
 
     found = rows.with_labels(encoded, mappings)
@@ -63,11 +63,14 @@ def _taken(
     table: MappingTable, names: list[str], places: Array, coded: Coded, folds: Array | None
 ) -> pa.Array:
     """Each row's value from the table's column for its fold. `places` are the labels' rows."""
-    starts = np.arange(len(names)) * table.rows.num_rows
-    columns = pa.concat_arrays([one_chunk(table.rows[name]) for name in names])
-    by_group = columns.take(to_arrow(np.add.outer(places, starts).ravel()))
+    by_fold = [one_chunk(table.rows[name]).take(to_arrow(places)) for name in names]
+    by_group = by_fold[0]
+    if folds is not None:  # a label's values side by side, which the cache then holds together
+        order = np.arange(len(names) * len(places)).reshape(len(names), -1).T.ravel()
+        by_group = pa.concat_arrays(by_fold).take(to_arrow(order))
     blocks = coded.groups(folds, len(names))
-    if by_group.null_count or not pa.types.is_primitive(by_group.type):
+    few = len(coded.codes) < limits.SMALL_ROWS
+    if few or by_group.null_count or not pa.types.is_primitive(by_group.type):
         return pa.concat_arrays([by_group.take(to_arrow(groups)) for _, groups in blocks])
     values = to_numpy(by_group)
     taken = np.frombuffer(pa.allocate_buffer(len(coded.codes) * values.itemsize), values.dtype)

@@ -16,8 +16,9 @@ from sqlcat.fit.memory.codes import Coded, coded, crossed, without_unused
 from sqlcat.fit.memory.hashing import LazyCodes, of_column, of_row_groups
 from sqlcat.io.files import parquet_dictionaries
 from sqlcat.io.sources import Source
-from sqlcat.plan import LabelInput, MappingPlan, Plan
+from sqlcat.plan import MappingPlan, Plan
 from sqlcat.plan.inputs import Input, TargetInput
+from sqlcat.sql.labels import Label
 from sqlcat.sql.measures import fold_query, value_query
 from sqlcat.sql.reader import Reader
 from sqlcat.sql.relation import Relation
@@ -92,9 +93,10 @@ class MemoryRows:
         """
         inputs = dict.fromkeys(one for mapping in mappings.values() for one in mapping.key.labels)
         columns = {one: name for one in inputs if (name := self._column(one))}
+        labels = {one: self._reader.label(one) for one in inputs}
         self._open(set(columns.values()))
-        self.stored({name for x, name in columns.items() if not self._reader.label(x).bare_column})
-        cleaned = {one: self._cleaned(one) for one in inputs}
+        self.stored({name for one, name in columns.items() if not labels[one].bare_column})
+        cleaned = {one: self._cleaned(labels[one], columns.get(one)) for one in inputs}
         parts = {name: [cleaned[x] for x in own.key.labels] for name, own in mappings.items()}
         order = sorted(parts, key=lambda name: -sum(part.cost for part in parts[name]))
         for part in parts[order[0]] if order else ():
@@ -138,8 +140,9 @@ class MemoryRows:
         )
         return replace(relation, table=table, rows=len(raw), arrow=None, seekable=False), raw
 
-    def _cleaned(self, wanted: LabelInput) -> LazyCodes:
-        engine, label, name = self._source.engine, self._reader.label(wanted), self._column(wanted)
+    def _cleaned(self, label: Label, name: str | None) -> LazyCodes:
+        """A label, which may read the one column `name`."""
+        engine = self._source.engine
         if label.bare_column and name in self._read:
             stored: LazyCodes = self._read[name]
             return LazyCodes(lambda each: stored.get(each).as_type(label.type), stored.cost)
