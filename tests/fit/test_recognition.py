@@ -333,3 +333,11 @@ def test_a_label_that_decides_the_fold_is_refused(options):
     for work in (lambda: spec.fit(TRAIN), lambda: spec.sql("t")):
         with pytest.raises(SqlcatError, match="decides a row's fold"):
             work()
+
+
+def test_a_slice_whose_codes_lost_their_zeros_is_refused():
+    rows = noise(labels=30).assign(c=lambda f: f.c.str[1:].str.zfill(2))
+    fit = KEYED.fit(rows)
+    with pytest.raises(SqlcatError, match="some of their labels or targets have changed"):
+        fit.transform(rows[::2].astype({"c": int}))
+    assert_scored(fit, rows[::2].assign(y=noise(seed=2).y).astype({"c": int}))

@@ -198,6 +198,8 @@ class _Decision:
             if (other := tally.overlap(self._has_new_rows, same_keys)).rows and other.certain:
                 self._tally = tally
                 return other
+        if overlap.kind == "none" and found.relabelled > _LARGE_SHARE:
+            return Overlap("partial", found.relabelled * self._measured.with_target)
         return overlap
 
     @cached_property

@@ -55,6 +55,7 @@ class Found:
     same_rows: int = 0  # by key and labels
     all_training: bool = False
     overlap: float = 0  # the rows that are training rows, if that is beyond chance
+    relabelled: float = 0  # the share of `rows` that seem to be, though many have other labels
 
 
 def take_fingerprint(
@@ -125,7 +126,12 @@ def look_for(stored: Sequence[Mark], sample: Sequence[Mark]) -> Found:
     # Two halves of a sorted table, each numbered from 0, match more often than chance, not always.
     keys_hold = same_rows >= 0.8 * len(keys & {mark.key for mark in sample})
     overlap = excess / (1 - chance) if beyond_chance and keys_hold else 0
-    return Found(len(sample), same_rows, all_training and (surprising or whole_set), overlap)
+    # A reader may change labels, as pandas does 02301, but then the other rows keep their targets.
+    targets_hold = has_target and beyond_chance and equal >= 0.98 * same_rows
+    known_keys = sum(mark.key in keys for mark in sample) / len(sample)
+    relabelled = known_keys if targets_hold and not keys_hold else 0
+    all_training = all_training and (surprising or whole_set)
+    return Found(len(sample), same_rows, all_training, overlap, relabelled)
 
 
 def _common(a: Sequence[Mark], b: Sequence[Mark]) -> int:
