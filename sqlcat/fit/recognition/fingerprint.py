@@ -114,7 +114,8 @@ def look_for(stored: Sequence[Mark], sample: Sequence[Mark]) -> Found:
     collides = _agreement([m[1:] for m in known], [m[1:] for m in sample])
     repeats = sum(n for n in Counter(known).values() if n > 1) / len(known)
     keys = {mark.key for mark in known}
-    trials, chance = sum(mark.key in keys for mark in sample), max(collides, repeats)
+    same_keys = sum(mark.key in keys for mark in sample)
+    trials, chance = same_keys, max(collides, repeats)
     if has_target and same_rows:  # the same customers with new outcomes are new rows
         trials, chance = same_rows, max(_same_outcome(known, sample), repeats)
     slips = 0.05 * (1 - chance) * len(sample) if has_target else 0
@@ -128,8 +129,7 @@ def look_for(stored: Sequence[Mark], sample: Sequence[Mark]) -> Found:
     overlap = excess / (1 - chance) if beyond_chance and keys_hold else 0
     # A reader may change labels, as pandas does 02301, but then the other rows keep their targets.
     targets_hold = has_target and beyond_chance and equal >= 0.98 * same_rows
-    known_keys = sum(mark.key in keys for mark in sample) / len(sample)
-    relabelled = known_keys if targets_hold and not keys_hold else 0
+    relabelled = same_keys / len(sample) if targets_hold and not keys_hold else 0
     all_training = all_training and (surprising or whole_set)
     return Found(len(sample), same_rows, all_training, overlap, relabelled)
 
